@@ -1,0 +1,3 @@
+//! The `jdbc` connector.
+
+mqflow_connector_api::export_connectors!(all: Vec::new());
