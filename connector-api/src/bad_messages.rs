@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Context, Error, Event, Result};
+use crate::{Batch, Context, Error, Event, Result, Row, TableColumn};
 
 /// A row that a sink will never take, such as one over the broker's size limit.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,16 @@ impl Refusal {
     pub fn of(batch: &Batch, index: usize, cause: impl fmt::Display) -> Self {
         Self::new(batch.position(index), batch.values().get(index), cause)
     }
+
+    /// For a writer of [rows](crate::Payload::rows). The dead letter holds the row as JSON.
+    pub fn of_row(
+        position: String,
+        columns: &[TableColumn],
+        row: &Row<'_>,
+        cause: impl fmt::Display,
+    ) -> Self {
+        Self::new(position, Some(&row.to_json(columns)), cause)
+    }
 }
 
 impl Context {
@@ -43,7 +53,7 @@ impl Context {
             return Err(Error::fatal(format_args!(
                 "cannot write the row from {position}: {cause}"
             ))
-            .with_help("mend the row or the sink's limit; or give each source a 'dead-letter.table' that can take it, unless the row is an upsert or has passed an operator with state"));
+            .with_help("mend the row or the sink's limit; or give each source a 'dead-letter.table' that can take it, unless the row is an upsert of a message queue or has passed an operator with state"));
         }
         self.host.notify(Event::Refused(refusal));
         Ok(())

@@ -42,7 +42,7 @@ impl Column {
     }
 
     #[inline]
-    fn end_value(&mut self, present: bool) {
+    pub(crate) fn end_value(&mut self, present: bool) {
         self.ends.push(self.data.len());
         self.present.push(present);
     }

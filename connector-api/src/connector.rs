@@ -2,11 +2,11 @@
 
 use crate::source::SplitPerReader;
 use crate::{
-    Context, Descriptor, Error, Reader, Result, SinkPlan, SourcePlan, Split, SplitFinder, Table,
-    Writer,
+    Context, Descriptor, Error, Lookup, LookupPlan, Reader, Result, SinkPlan, SourcePlan, Split,
+    SplitFinder, Table, Writer,
 };
 
-/// One value of the `connector` option. Implement the source's methods, the sink's, or both.
+/// One value of the `connector` option. Implement the methods of each side that it has.
 ///
 /// It lives as long as the process. Keep in it what its readers and writers share, and hand that
 /// to them as they open.
@@ -45,6 +45,22 @@ pub trait Connector: Send + Sync {
     /// Opens one of a sink's parallel writers, before any of the job's readers.
     fn open_writer(&self, _table: &Table, _context: &Context) -> Result<Box<dyn Writer>> {
         Err(lacks("sink"))
+    }
+
+    /// Checks a table whose rows are to be found by these of its columns, with no network. Called
+    /// only if the descriptor has [`lookup`](Descriptor::lookup).
+    fn plan_lookup(&self, _table: &Table, _key_columns: &[usize]) -> Result<LookupPlan> {
+        Ok(LookupPlan::default())
+    }
+
+    /// Opens a lookup, for one of the threads that run a join.
+    fn open_lookup(
+        &self,
+        _table: &Table,
+        _key_columns: &[usize],
+        _context: &Context,
+    ) -> Result<Box<dyn Lookup>> {
+        Err(lacks("lookup"))
     }
 }
 

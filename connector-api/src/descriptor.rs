@@ -31,6 +31,8 @@ pub struct Descriptor {
     pub sink: Option<Guarantee>,
     /// Whether its sink refuses updates and deletes even in a format that can write them.
     pub inserts_only: bool,
+    /// Whether a join can [look up](crate::Lookup) its rows.
+    pub lookup: bool,
 }
 
 impl Descriptor {

@@ -1,8 +1,8 @@
 //! The SDK for mqflow connectors, and the binary interface under it.
 //!
-//! A connector moves bytes. The host owns formats, SQL, checkpoints and retries. Implement
-//! [`Connector`] with a [`Reader`], a [`Writer`] or both, call [`export_connectors!`] once, and
-//! build the crate as a `cdylib`.
+//! A connector moves bytes, or [rows](Payload::rows). The host owns formats, SQL, checkpoints and
+//! retries. Implement [`Connector`] with any of [`Reader`], [`Writer`] and [`Lookup`], call
+//! [`export_connectors!`] once, and build the crate as a `cdylib`.
 //!
 //! The host calls them in this order, from start to a clean stop:
 //!
@@ -41,9 +41,11 @@ mod context;
 mod descriptor;
 mod duration;
 mod error;
+mod lookup;
 mod option_spec;
 mod options;
 mod plan;
+mod rows;
 mod sink;
 mod source;
 mod split_news;
@@ -67,9 +69,11 @@ pub use context::{Backoff, Context, Event, Host, HostServices};
 pub use descriptor::{Descriptor, Guarantee, MetadataSpec, MetadataType};
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Result};
+pub use lookup::{Lookup, LookupPlan};
 pub use option_spec::{OptionKind, OptionSpec, Side, key_matches};
 pub use options::Options;
 pub use plan::{Payload, SinkPlan, SourcePlan, Table, TableColumn};
+pub use rows::{DataType, Row, RowKind, Value};
 pub use sink::{Barrier, Recovery, Writer};
 pub use source::{Discovery, Polled, Reader, Snapshot, Split, SplitFinder};
 pub use split_news::SplitNews;

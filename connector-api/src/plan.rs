@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Guarantee, MetadataType, Options, Result};
+use crate::{DataType, Error, Guarantee, MetadataType, Options, Result};
 
 /// A table as one statement reads or writes it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -32,6 +32,11 @@ pub struct Table {
     /// Whether the host reads and writes [upserts](SinkPlan::has_upserts). An older one would take
     /// them for inserts; [`Table::upsert_key`] refuses it.
     pub host_knows_upserts: bool,
+    /// Whether the host reads and writes [rows](Payload::rows), and fills in each column's
+    /// [`data_type`](TableColumn::data_type).
+    pub host_knows_rows: bool,
+    /// The session's time zone, as Java names it: `UTC`, `Europe/Berlin` or `GMT+08:00`.
+    pub time_zone: String,
 }
 
 /// A physical column.
@@ -42,12 +47,23 @@ pub struct TableColumn {
     pub name: String,
     /// Its type as SQL writes it, such as `DECIMAL(10, 2)`.
     pub sql_type: String,
+    /// Its type, for a connector that speaks [rows](Payload::rows).
+    #[serde(default)]
+    pub data_type: DataType,
+    /// Whether it is declared without `NOT NULL`, and is no part of the primary key.
+    #[serde(default)]
+    pub is_nullable: bool,
 }
 
 impl TableColumn {
     /// A column of the given name and SQL type.
     pub fn new(name: &str, sql_type: &str) -> Self {
-        Self { name: name.into(), sql_type: sql_type.into() }
+        Self {
+            name: name.into(),
+            sql_type: sql_type.into(),
+            data_type: DataType::Null,
+            is_nullable: true,
+        }
     }
 }
 
@@ -56,8 +72,7 @@ impl Table {
     /// [has upserts](SinkPlan::has_upserts).
     pub fn upsert_key(&self) -> Result<Vec<usize>> {
         if !self.host_knows_upserts {
-            return Err(Error::configuration("this mqflow is too old for a table of upserts")
-                .with_help("install the mqflow that this plugin came with, or a later one"));
+            return Err(too_old("upserts"));
         }
         let index_of = |name: &String| self.columns.iter().position(|it| it.name == *name);
         let key: Option<Vec<usize>> = self.primary_key.iter().map(index_of).collect();
@@ -81,6 +96,11 @@ impl Table {
     }
 }
 
+fn too_old(content: &str) -> Error {
+    Error::configuration(format_args!("this mqflow is too old for a table of {content}"))
+        .with_help("install the mqflow that this plugin came with, or a later one")
+}
+
 /// How the host turns a message's value or key into columns, and back.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -99,6 +119,18 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// The name of the format that [`Payload::rows`] gives.
+    pub const ROWS: &'static str = "rows";
+
+    /// For a connector that speaks rows, and has no format: each message is one [`crate::Row`] of
+    /// all the table's columns. Its plan has no key.
+    pub fn rows(table: &Table) -> Result<Self> {
+        if !table.host_knows_rows {
+            return Err(too_old("rows"));
+        }
+        Ok(Self::new(table, Self::ROWS, Options::default()))
+    }
+
     /// All of the table's columns in a format that the connector chooses.
     pub fn new(table: &Table, format: &str, options: Options) -> Self {
         let columns = (0..table.columns.len()).collect();
@@ -150,7 +182,11 @@ pub struct SourcePlan {
     pub key: Option<Payload>,
     /// Whether a message replaces the row of its key, and one with a null value deletes it. The
     /// key must hold the columns of [`Table::upsert_key`], and its messages must stay in order.
+    /// With [rows](Payload::rows), a row's kind tells a delete.
     pub has_upserts: bool,
+    /// With [rows](Payload::rows): whether they are a whole changelog, with both halves of each
+    /// update. With neither this nor upserts, all are inserts.
+    pub has_changes: bool,
     /// [`Guarantee::ExactlyOnce`] if it rewinds to a checkpoint's positions.
     pub guarantee: Guarantee,
     /// Whether the input ends.
@@ -197,7 +233,12 @@ pub struct SinkPlan {
     /// Whether a message replaces the row of its key, which must hold the columns of
     /// [`Table::upsert_key`]. The host sends a delete as a null value, and gives all changes of one
     /// key to one writer. It takes no [refusals](crate::Context::refuse).
+    ///
+    /// With [rows](Payload::rows), each is an `UpdateAfter` or a `Delete`, and may be refused.
     pub has_upserts: bool,
+    /// With [rows](Payload::rows): whether it takes a whole changelog, with both halves of each
+    /// update. With neither this nor upserts, it gets only inserts.
+    pub has_changes: bool,
     /// Physical columns that the writer wants to see, each cast to a type. They follow the table's
     /// own metadata in [`crate::Batch::metadata`].
     pub extra_metadata: Vec<(usize, MetadataType)>,

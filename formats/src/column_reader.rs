@@ -94,7 +94,7 @@ pub fn read_batch<'a>(
 
 impl<'a> ColumnReader<'a> {
     /// `None` if `array` is not the layout of `sql_type`.
-    fn new(array: &'a ArrayRef, sql_type: &SqlType) -> Option<Self> {
+    pub(crate) fn new(array: &'a ArrayRef, sql_type: &SqlType) -> Option<Self> {
         let cells = match sql_type {
             _ if array.data_type().is_null() => Cells::Null,
             SqlType::Null => Cells::Null,

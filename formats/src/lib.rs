@@ -14,6 +14,7 @@ mod json;
 mod message_size;
 mod parse;
 mod raw;
+pub mod rows;
 pub mod sql_text;
 
 pub use column_builder::{BatchBuilder, ColumnBuilder, MAX_BATCH_BYTES};
@@ -38,5 +39,5 @@ pub fn formats() -> &'static [&'static dyn Format] {
 
 /// The formats that a connector picks for itself, and that no `format` option can name.
 pub fn internal_formats() -> &'static [&'static dyn Format] {
-    &[&csv::Csv::Lines, &delimited::Delimited, &json::ChunJunJson]
+    &[&csv::Csv::Lines, &delimited::Delimited, &json::ChunJunJson, &rows::PluginRows::Inserts]
 }

@@ -11,6 +11,7 @@ pub enum ModuleCall {
     PlanSource { connector: usize, table: Table },
     PlanSink { connector: usize, table: Table },
     UnclaimedSplits { connector: usize, table: Table, saved: Vec<Split> },
+    PlanLookup { connector: usize, table: Table, key_columns: Vec<usize> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +27,7 @@ pub enum Role {
     Finder,
     Reader,
     Writer,
+    Lookup { key_columns: Vec<usize> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +53,10 @@ pub enum Reply<T> {
     Err(Error),
     /// The plugin is older than the call.
     Unsupported,
+}
+
+pub fn unsupported() -> RString {
+    to_json(&Reply::<()>::Unsupported)
 }
 
 pub fn to_json(value: &impl Serialize) -> RString {

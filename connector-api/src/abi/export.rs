@@ -10,10 +10,12 @@ use abi_stable::sabi_trait::TD_Opaque;
 use abi_stable::std_types::{RResult, RStr, RString};
 use serde::Serialize;
 
-use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json};
+use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json, unsupported};
 use super::guard::{capture_panic_reports, guard};
 use super::layout::{Batch, EndpointBox, HostBox, Module, RawEndpoint};
-use crate::{Connector, Error, Event, Host, HostServices, Reader, Result, SplitFinder, Writer};
+use crate::{
+    Connector, Error, Event, Host, HostServices, Lookup, Reader, Result, SplitFinder, Writer,
+};
 
 type Connectors = Vec<Box<dyn Connector>>;
 
@@ -45,10 +47,6 @@ fn reply<T: Serialize>(work: impl FnOnce() -> Result<T>) -> RString {
     to_json(&guard(work).map_or_else(Reply::Err, Reply::Ok))
 }
 
-fn unsupported() -> RString {
-    to_json(&Reply::<()>::Unsupported)
-}
-
 extern "C" fn call(call: RStr<'_>) -> RString {
     match serde_json::from_str(&call) {
         Ok(ModuleCall::Describe) => {
@@ -62,6 +60,9 @@ extern "C" fn call(call: RStr<'_>) -> RString {
         }
         Ok(ModuleCall::UnclaimedSplits { connector: index, table, saved }) => {
             reply(|| connector(index)?.unclaimed_splits(&table, &saved))
+        }
+        Ok(ModuleCall::PlanLookup { connector: index, table, key_columns }) => {
+            reply(|| connector(index)?.plan_lookup(&table, &key_columns))
         }
         Err(_) => unsupported(),
     }
@@ -79,6 +80,9 @@ extern "C" fn open(request: RStr<'_>, host: HostBox) -> RResult<EndpointBox, RSt
             Role::Finder => Opened::Finder(connector.open_finder(&table, &context)?),
             Role::Reader => Opened::Reader(connector.open_reader(&table, &context)?),
             Role::Writer => Opened::Writer(connector.open_writer(&table, &context)?),
+            Role::Lookup { key_columns } => {
+                Opened::Lookup(connector.open_lookup(&table, &key_columns, &context)?)
+            }
         })
     });
     match opened {
@@ -106,6 +110,7 @@ enum Opened {
     Finder(Box<dyn SplitFinder>),
     Reader(Box<dyn Reader>),
     Writer(Box<dyn Writer>),
+    Lookup(Box<dyn Lookup>),
 }
 
 struct Endpoint {
@@ -149,6 +154,11 @@ impl RawEndpoint for Endpoint {
     fn write(&mut self, batch: &Batch) -> RString {
         let Some(Opened::Writer(writer)) = &mut self.opened else { return unsupported() };
         reply(|| writer.write(batch))
+    }
+
+    fn exchange(&mut self, input: &Batch, output: &mut Batch) -> RString {
+        let Some(Opened::Lookup(lookup)) = &mut self.opened else { return unsupported() };
+        reply(|| lookup.lookup(input, output))
     }
 }
 

@@ -42,7 +42,7 @@ pub trait RawHost: Send + Sync {
     fn is_cancelled(&self) -> bool;
 }
 
-/// An open finder, reader or writer.
+/// Anything open, such as a reader or a writer.
 #[sabi_trait]
 pub trait RawEndpoint: Send {
     fn call(&mut self, call: RStr<'_>) -> RString;
@@ -51,6 +51,11 @@ pub trait RawEndpoint: Send {
 
     #[sabi(last_prefix_field)]
     fn write(&mut self, batch: &Batch) -> RString;
+
+    /// Fills the empty `output` with the answers to `input`.
+    fn exchange(&mut self, _input: &Batch, _output: &mut Batch) -> RString {
+        crate::abi::calls::unsupported()
+    }
 }
 
 pub type HostBox = RawHost_TO<'static, RBox<()>>;

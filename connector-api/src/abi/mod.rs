@@ -4,13 +4,14 @@
 //! so that a field can be added without touching a memory layout.
 //!
 //! Compiled plugins must keep loading, so within version 1:
-//! - `Batch` and `Column` are frozen.
+//! - `Batch` and `Column` are frozen, and so are the bytes of values (`cells`).
 //! - The module and the two traits of `layout` grow at their ends only; `last_prefix_field` never moves.
 //! - A new field of a call or reply has a default, and no name changes.
 //! - An older plugin answers a new call with [`calls::Reply::Unsupported`], which the proxy must
 //!   treat as the trait's default body.
 
 mod calls;
+pub(crate) mod cells;
 pub(crate) mod export;
 mod guard;
 // Only a host calls the accessors that abi_stable makes for the module's fields.

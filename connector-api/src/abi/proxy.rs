@@ -7,11 +7,12 @@ use abi_stable::sabi_trait::TD_Opaque;
 use abi_stable::std_types::{RStr, RString};
 use serde::de::DeserializeOwned;
 
-use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json};
+use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json, unsupported};
 use super::layout::{Batch, EndpointBox, HostBox, ModuleRef, RawHost};
 use crate::{
-    Barrier, Connector, Context, Descriptor, Discovery, Error, Host, Polled, Reader, Recovery,
-    Result, SinkPlan, Snapshot, SourcePlan, Split, SplitFinder, SplitNews, State, Table, Writer,
+    Barrier, Connector, Context, Descriptor, Discovery, Error, Host, Lookup, LookupPlan, Polled,
+    Reader, Recovery, Result, SinkPlan, Snapshot, SourcePlan, Split, SplitFinder, SplitNews, State,
+    Table, Writer,
 };
 
 pub fn connectors_of(module: ModuleRef) -> Result<Vec<Box<dyn Connector>>> {
@@ -39,7 +40,7 @@ fn read_reply<T: DeserializeOwned>(json: &RString) -> Result<T> {
 
 /// For a call that came after 1.0, and whose default body does nothing.
 fn read_reply_or_default<T: DeserializeOwned + Default>(json: &RString) -> Result<T> {
-    if *json == to_json(&Reply::<()>::Unsupported) { Ok(T::default()) } else { read_reply(json) }
+    if *json == unsupported() { Ok(T::default()) } else { read_reply(json) }
 }
 
 struct RemoteConnector {
@@ -92,6 +93,20 @@ impl Connector for RemoteConnector {
 
     fn open_writer(&self, table: &Table, context: &Context) -> Result<Box<dyn Writer>> {
         Ok(self.open(Role::Writer, table, context)?)
+    }
+
+    fn plan_lookup(&self, table: &Table, key_columns: &[usize]) -> Result<LookupPlan> {
+        let (connector, table, key_columns) = (self.index, table.clone(), key_columns.to_vec());
+        call_module(self.module, &ModuleCall::PlanLookup { connector, table, key_columns })
+    }
+
+    fn open_lookup(
+        &self,
+        table: &Table,
+        key_columns: &[usize],
+        context: &Context,
+    ) -> Result<Box<dyn Lookup>> {
+        Ok(self.open(Role::Lookup { key_columns: key_columns.to_vec() }, table, context)?)
     }
 }
 
@@ -161,6 +176,12 @@ impl Reader for RemoteEndpoint {
 
     fn close(&mut self) -> Result<()> {
         self.call(&EndpointCall::Close)
+    }
+}
+
+impl Lookup for RemoteEndpoint {
+    fn lookup(&mut self, keys: &Batch, found: &mut Batch) -> Result<()> {
+        read_reply(&self.0.exchange(keys, found))
     }
 }
 

@@ -34,8 +34,8 @@ const MODULE_FIELD: [Patch; 4] = [
 const ENDPOINT_METHOD: [Patch; 3] = [
     Patch {
         file: LAYOUT,
-        anchor: "batch: &Batch) -> RString;\n}",
-        replacement: "batch: &Batch) -> RString;\n fn added(&self) -> bool { false }\n}",
+        anchor: "unsupported()\n    }",
+        replacement: "$0 fn added(&self) -> bool { false }",
     },
     Patch {
         file: EXPORT,

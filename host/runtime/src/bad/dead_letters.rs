@@ -1,10 +1,11 @@
 //! The way of a source's bad messages into its dead-letter table.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, BinaryArray, Decimal128Array, StringArray};
-use mqflow_connector_api::{Context, Host};
+use mqflow_connector_api::{Context, Host, Row};
 use mqflow_types::{Rows, SqlType};
 
 use super::BadMessages;
@@ -67,7 +68,14 @@ impl<'a> DeadLetters<'a> {
 
 fn fields(source: &Source, bad: &BadMessages<'_>) -> [ArrayRef; 5] {
     let messages = || bad.faults.keys().copied();
-    let payloads = messages().map(|message| bad.batch().values().get(message as usize));
+    let payloads = messages().map(|message| {
+        let bytes = bad.batch().values().get(message as usize)?;
+        // A refused row is JSON already, and does not read as a row.
+        let row = source.value.is_rows().then(|| Row::read(bytes).ok()).flatten();
+        Some(row.map_or(Cow::Borrowed(bytes), |row| {
+            row.to_json(&source.endpoint.request.columns).into()
+        }))
+    });
     let causes = bad.faults.values().map(|fault| shown::line(&fault.at(None)));
     let positions = messages().map(|message| shown::line(&bad.position(message)));
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i128;

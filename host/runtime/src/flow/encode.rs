@@ -26,8 +26,8 @@ pub struct Output<'a> {
     /// The writers that this thread feeds. Each split keeps to one of them, and so keeps its order.
     /// With upserts, each key does.
     targets: Vec<usize>,
-    /// Those of the key's columns, for a sink of upserts.
-    upsert_types: Option<Vec<SqlType>>,
+    /// For a sink of upserts: the indexes of the key's columns in a row, and their types.
+    upsert_key: Option<(Vec<usize>, Vec<SqlType>)>,
     value: Option<PartEncoder>,
     key: Option<PartEncoder>,
     /// One per target, kept for its memory.
@@ -103,18 +103,18 @@ impl<'a> Output<'a> {
             payload.encoder().map(|encoder| Some(PartEncoder { encoder, columns }))
         });
         let count = sink.endpoint.parallelism;
-        let upsert_key = sink.key.as_ref().filter(|_| sink.plan.has_upserts);
+        let upsert_key = sink.upsert_key();
         let targets: Vec<_> = match upsert_key {
             Some(_) => (0..count).collect(),
             None => (sender.index % count..count).step_by(sender.parallelism).collect(),
         };
-        let type_of = |column: &usize| sink.endpoint.fields[*column].sql_type.clone();
+        let typed = |at: usize| (sink.physical[at], sink.endpoint.fields[at].sql_type.clone());
         Ok(Self {
             batches: targets.iter().map(|_| empty_batch(writers)).collect(),
             full: Vec::new(),
             source,
             targets,
-            upsert_types: upsert_key.map(|key| key.columns.iter().map(type_of).collect()),
+            upsert_key: upsert_key.map(|key| key.into_iter().map(typed).unzip()),
             value: value.in_table(&sink.endpoint.table)?,
             key: key.in_table(&sink.endpoint.table)?,
             metrics: metrics.of(&sink.endpoint.table.name, Side::Sink),
@@ -146,7 +146,7 @@ impl<'a> Output<'a> {
         }
         batch.copy_positions(input, &rows.messages);
         match &mut self.value {
-            Some(value) if self.upsert_types.is_some() => {
+            Some(value) if self.writers.sink.has_tombstones() => {
                 value.encode_upserts(rows, batch.values_mut())?;
             }
             Some(value) => value.encode(rows, &rows.kinds, batch.values_mut())?,
@@ -176,7 +176,7 @@ impl Outlet for Output<'_> {
 
     fn hold(&mut self, rows: &Rows, input: &Batch) -> Result<(), String> {
         let count = self.targets.len();
-        let upsert_key = self.key.as_ref().zip(self.upsert_types.as_ref());
+        let upsert_key = self.upsert_key.as_ref();
         if count == 1 && !(upsert_key.is_some() && rows.kinds.contains(&RowKind::UpdateBefore)) {
             return self.encode_for(0, rows, input);
         }
@@ -185,7 +185,8 @@ impl Outlet for Output<'_> {
         };
         let chosen = match upsert_key {
             Some((key, types)) => {
-                let keys = Keys::of(&key.columns_of(rows), types, rows.messages.len());
+                let columns = Vec::from_iter(key.iter().map(|at| rows.columns[*at].clone()));
+                let keys = Keys::of(&columns, types, rows.messages.len());
                 let mut chosen = upserts::writers(&keys, count);
                 // A source's update is one message. An operator numbers each of its rows.
                 let step = u32::from(self.source.is_none());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mqflow_connector_api::{self as api, Error, Side, TableColumn};
 use mqflow_formats::Format;
+use mqflow_formats::rows::data_type_of;
 use mqflow_planner::Table;
 use mqflow_types::{Field, SessionZone};
 
@@ -51,13 +52,13 @@ impl Endpoint {
         request.primary_key.clone_from(&table.primary_key);
         request.replica.clone_from(&sharing.replica);
         request.host_knows_upserts = true;
+        request.host_knows_rows = true;
+        request.time_zone = zone.to_string();
         request.from_group = sharing.from_group;
         let changelogs = mqflow_formats::formats().iter().filter(|format| format.is_changelog());
         request.changelog_formats = changelogs.map(|format| format.name().into()).collect();
         request.options = options::validate(table, descriptor, side).in_table(table)?;
-        request.columns = (fields.iter())
-            .map(|field| TableColumn::new(&field.name, &field.sql_type.to_string()))
-            .collect();
+        request.columns = fields.iter().map(table_column).collect();
         let state_key = table.name.clone();
         Ok(Self {
             table: table.clone(),
@@ -92,4 +93,11 @@ impl Endpoint {
             };
         Ok(())
     }
+}
+
+fn table_column(field: &Field) -> TableColumn {
+    let mut column = TableColumn::new(&field.name, &field.sql_type.to_string());
+    column.data_type = data_type_of(&field.sql_type);
+    column.is_nullable = field.nullable;
+    column
 }

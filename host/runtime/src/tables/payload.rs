@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mqflow_connector_api::{Error, Options, Payload, Result};
+use mqflow_formats::rows::PluginRows;
 use mqflow_formats::{DecodeRequest, Decoder, EncodeRequest, Encoder, Format};
 use mqflow_types::{Field, SessionZone};
 
@@ -47,6 +48,20 @@ impl BoundPayload {
         Ok(pair)
     }
 
+    /// Whether the connector speaks rows, and has no format of the user's.
+    pub fn is_rows(&self) -> bool {
+        self.format.name() == Payload::ROWS
+    }
+
+    /// A connector that speaks rows says in its plan which kinds they have.
+    pub fn set_kinds(&mut self, has_upserts: bool, has_changes: bool) {
+        match (self.is_rows(), has_upserts, has_changes) {
+            (true, true, _) => self.format = &PluginRows::Upserts,
+            (true, false, true) => self.format = &PluginRows::Changes,
+            _ => {}
+        }
+    }
+
     /// Holds a plan that has upserts to what that needs.
     pub fn check_upserts(
         endpoint: &Endpoint,
@@ -54,7 +69,8 @@ impl BoundPayload {
         key: Option<&Self>,
     ) -> Result<()> {
         let wanted = BTreeSet::from_iter(endpoint.request.upsert_key()?);
-        let has_key = key.is_some_and(|key| wanted == key.columns.iter().copied().collect());
+        let has_key = value.is_some_and(Self::is_rows)
+            || key.is_some_and(|key| wanted == key.columns.iter().copied().collect());
         match value.map(|value| value.format).filter(|_| has_key) {
             None => Err(Error::fatal("the connector's upserts lack a value or the primary key")),
             Some(format) if format.is_changelog() => Err(Error::configuration(format_args!(

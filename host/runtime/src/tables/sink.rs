@@ -70,8 +70,9 @@ impl Sink {
             let column = physical.get(*column).ok_or_else(missing).in_table(table)?;
             feeds.push(feed(&endpoint, *column, *value_type)?);
         }
-        let (value, key) =
+        let (mut value, key) =
             BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref()).in_table(table)?;
+        value.iter_mut().for_each(|value| value.set_kinds(plan.has_upserts, plan.has_changes));
         if plan.has_upserts {
             BoundPayload::check_upserts(&endpoint, value.as_ref(), key.as_ref()).in_table(table)?;
         }
@@ -94,6 +95,19 @@ impl Sink {
         let options = request.options.given().filter(|_| self.plan.identity.is_empty());
         let options: String = options.map(|(key, value)| format!(" {key}={value}")).collect();
         format!("{} {} {}{options}", table.name, registered.descriptor.name, self.plan.identity)
+    }
+
+    /// For a sink of upserts, the key's indexes among the physical columns.
+    pub fn upsert_key(&self) -> Option<Vec<usize>> {
+        let of_message = self.key.as_ref().map(|key| key.columns.clone());
+        of_message
+            .or_else(|| self.endpoint.request.upsert_key().ok())
+            .filter(|_| self.plan.has_upserts)
+    }
+
+    /// Whether a delete is written as a message with no value.
+    pub fn has_tombstones(&self) -> bool {
+        self.plan.has_upserts && !self.value.as_ref().is_some_and(BoundPayload::is_rows)
     }
 
     pub fn changes_taken(&self) -> Changes {

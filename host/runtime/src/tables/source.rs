@@ -75,8 +75,9 @@ impl Source {
 
         let plan = endpoint.registered.connector.plan_source(&endpoint.request).in_table(table)?;
         endpoint.set_parallelism(options::SCAN_PARALLELISM, parallelism, plan.max_parallelism)?;
-        let (value, key) =
+        let (mut value, key) =
             BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref()).in_table(table)?;
+        value.iter_mut().for_each(|value| value.set_kinds(plan.has_upserts, plan.has_changes));
         if plan.has_upserts {
             BoundPayload::check_upserts(&endpoint, value.as_ref(), key.as_ref()).in_table(table)?;
         }
@@ -134,6 +135,11 @@ impl Source {
             false if self.plan.has_upserts => Changes::Upserts,
             false => Changes::Inserts,
         }
+    }
+
+    /// Whether a message with no value is a delete.
+    pub fn has_tombstones(&self) -> bool {
+        self.plan.has_upserts && !self.value.is_rows()
     }
 
     pub fn set_watermark(&mut self, watermark: Option<Expr>) {

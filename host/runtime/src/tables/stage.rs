@@ -133,8 +133,9 @@ impl Stage {
     /// dead letters must take all that it gets, and so must one whose rows have no message.
     pub fn sources_taking_refusals(&self, sink: usize) -> Option<Vec<usize>> {
         let dead_letters = |source: &Source| source.dead_letters.as_ref().map(|route| route.sink);
-        // Without its upsert or delete, a key would keep an outdated row.
-        if self.sinks[sink].plan.has_upserts
+        // Without its upsert or delete, a key would keep an outdated row. A database's constraints
+        // make refusals common, so there the job only warns of that.
+        if self.sinks[sink].has_tombstones()
             || self.sources.iter().any(|source| dead_letters(source) == Some(sink))
             || self.routes().any(|(_, route, _)| route.sink == sink && route.has_state)
         {

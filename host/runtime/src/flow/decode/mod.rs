@@ -59,7 +59,7 @@ impl<'a> BatchDecoder<'a> {
 
     pub fn decode(&mut self, batch: &Batch, bad: &mut BadMessages<'_>) -> Outcome<Rows> {
         let may_skip = self.source.dead_letters.is_none();
-        let has_upserts = self.source.plan.has_upserts;
+        let has_tombstones = self.source.has_tombstones();
         let mut messages: Vec<u32> = Vec::with_capacity(batch.len());
         let mut skipped = Skipped::default();
         let mut unreadable = self.mailbox.take_unreadable();
@@ -67,7 +67,7 @@ impl<'a> BatchDecoder<'a> {
             let marked = if unreadable.is_empty() { None } else { unreadable.remove(&index) };
             let decoded = match marked {
                 Some(cause) => Err(self.unreadable(cause)),
-                None if has_upserts && batch.values().get(index).is_none() => Ok(1),
+                None if has_tombstones && batch.values().get(index).is_none() => Ok(1),
                 None => self.value.decode(batch.values().get(index)),
             };
             match decoded {
@@ -81,7 +81,7 @@ impl<'a> BatchDecoder<'a> {
         }
         self.report_skipped(skipped);
         let mut value = self.value.finish();
-        if has_upserts {
+        if has_tombstones {
             value.kinds = upserts::kinds(batch, &messages);
             value.columns = upserts::with_deletes(value.columns, &value.kinds)?;
         }
@@ -94,7 +94,7 @@ impl<'a> BatchDecoder<'a> {
         let keys = self.decode_keys(batch, &messages, bad)?;
         let columns = self.assemble(batch, &messages, &value.columns, &keys, bad)?;
         let mut rows = Rows { columns, kinds: value.kinds, messages };
-        if has_upserts {
+        if self.source.plan.has_upserts {
             rows = self.without_null_keys(rows, bad)?;
         }
         if bad.count() > unreadable { bad.rows_if(false, &rows) } else { Ok(rows) }
