@@ -185,7 +185,7 @@ pub struct SourcePlan {
     /// With [rows](Payload::rows), a row's kind tells a delete.
     pub has_upserts: bool,
     /// With [rows](Payload::rows): whether they are a whole changelog, with both halves of each
-    /// update. With neither this nor upserts, all are inserts.
+    /// update in one batch. With neither this nor upserts, all are inserts.
     pub has_changes: bool,
     /// [`Guarantee::ExactlyOnce`] if it rewinds to a checkpoint's positions.
     pub guarantee: Guarantee,

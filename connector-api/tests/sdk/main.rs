@@ -5,6 +5,7 @@ mod cures;
 mod duration;
 mod key_patterns;
 mod options;
+mod rows;
 
 use proptest::test_runner::{Config, RngSeed};
 

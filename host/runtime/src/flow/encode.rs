@@ -22,6 +22,8 @@ const MESSAGE_OVERHEAD: usize = 16;
 pub struct Output<'a> {
     /// The number of the thread's source. A keyed thread has none.
     source: Option<usize>,
+    /// How far apart the messages of an update's halves may be.
+    step: u32,
     writers: &'a SinkWriters<'a>,
     /// The writers that this thread feeds. Each split keeps to one of them, and so keeps its order.
     /// With upserts, each key does.
@@ -92,6 +94,7 @@ impl PartEncoder {
 impl<'a> Output<'a> {
     pub fn new(
         source: Option<usize>,
+        step: u32,
         writers: &'a SinkWriters<'a>,
         sender: Place,
         metrics: &JobMetrics,
@@ -113,6 +116,7 @@ impl<'a> Output<'a> {
             batches: targets.iter().map(|_| empty_batch(writers)).collect(),
             full: Vec::new(),
             source,
+            step,
             targets,
             upsert_key: upsert_key.map(|key| key.into_iter().map(typed).unzip()),
             value: value.in_table(&sink.endpoint.table)?,
@@ -188,9 +192,7 @@ impl Outlet for Output<'_> {
                 let columns = Vec::from_iter(key.iter().map(|at| rows.columns[*at].clone()));
                 let keys = Keys::of(&columns, types, rows.messages.len());
                 let mut chosen = upserts::writers(&keys, count);
-                // A source's update is one message. An operator numbers each of its rows.
-                let step = u32::from(self.source.is_none());
-                upserts::replaced_halves(rows, &keys, step)
+                upserts::replaced_halves(rows, &keys, self.step)
                     .iter()
                     .for_each(|row| chosen[*row] = None);
                 chosen

@@ -155,9 +155,14 @@ impl<'a> Writers<'a> {
         sink: usize,
         sender: Place,
     ) -> Outcome<Box<dyn Outlet + 'a>> {
+        // An update is one message, but an operator and a plugin of rows number each half.
+        let sources = &self.job.plan.stages[self.stage].sources;
+        let step = u32::from(source.is_none_or(|source| sources[source].value.is_rows()));
         Ok(match &self.job.viewer {
             Some(viewer) => viewer.outlet(self.stage, sink),
-            None => Box::new(Output::new(source, &self.sinks[sink], sender, &self.job.metrics)?),
+            None => {
+                Box::new(Output::new(source, step, &self.sinks[sink], sender, &self.job.metrics)?)
+            }
         })
     }
 
