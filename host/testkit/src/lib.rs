@@ -7,6 +7,7 @@ pub mod avro;
 mod closed_port;
 pub mod cmq;
 pub mod contract;
+pub mod database;
 pub mod faults;
 mod job;
 pub mod kafka;

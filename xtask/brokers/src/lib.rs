@@ -1,12 +1,13 @@
-//! Starts real message brokers on loopback, from Maven's jars and the system's Mosquitto.
+//! Starts real message brokers and databases on loopback.
 //!
 //! [`shared`] keeps the brokers that outlive a command and serve all tests. A test that kills or
-//! reconfigures a broker starts its own with [`kafka::Kafka`], [`rocketmq::RocketMq`] or
-//! [`mosquitto::Mosquitto`]. [`kubernetes::ApiServer`] judges the Helm chart. [`tools`] finds and
-//! installs the programs behind them.
+//! reconfigures a broker starts its own with [`kafka::Kafka`], [`rocketmq::RocketMq`],
+//! [`mosquitto::Mosquitto`] or [`database::DatabaseServer`]. [`kubernetes::ApiServer`] judges the
+//! Helm chart. [`tools`] finds and installs the programs behind them.
 
 pub mod certificates;
 mod class_archive;
+pub mod database;
 pub mod java;
 pub mod kafka;
 pub mod kafka_cluster;

@@ -8,9 +8,10 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, anyhow};
 use serde_json::{Map, Value, json};
 
+use crate::database::{self, DatabaseServer, Vendor};
 use crate::kafka::{self, Kafka};
 use crate::mosquitto::{self, Mosquitto};
-use crate::process::Process;
+use crate::process::{Process, Signal};
 use crate::rocketmq::{self, RocketMq, Version};
 use crate::server::{self, Lifetime};
 use crate::{layout, quick};
@@ -21,10 +22,19 @@ pub enum Broker {
     RocketMq,
     RocketMq4,
     Mqtt,
+    Database(Vendor),
 }
 
 impl Broker {
-    pub const ALL: [Self; 4] = [Self::Kafka, Self::RocketMq, Self::RocketMq4, Self::Mqtt];
+    pub const ALL: [Self; 7] = [
+        Self::Kafka,
+        Self::RocketMq,
+        Self::RocketMq4,
+        Self::Mqtt,
+        Self::Database(Vendor::Postgres),
+        Self::Database(Vendor::MySql),
+        Self::Database(Vendor::MariaDb),
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -32,6 +42,7 @@ impl Broker {
             Self::RocketMq => "rocketmq",
             Self::RocketMq4 => "rocketmq4",
             Self::Mqtt => "mqtt",
+            Self::Database(vendor) => vendor.name(),
         }
     }
 
@@ -83,6 +94,10 @@ impl Broker {
                 let options = mosquitto::Options { lifetime, ..Default::default() };
                 json!({ "address": Mosquitto::start(&folder, options)?.leave_running() })
             }
+            Self::Database(vendor) => {
+                let options = database::Options { lifetime, ..Default::default() };
+                DatabaseServer::start(vendor, &folder, options)?.leave_running()
+            }
         };
         let mut listing = read_listing()?;
         listing.insert(self.name().to_owned(), entry);
@@ -102,6 +117,7 @@ impl Broker {
             Self::Kafka => kafka::create_topic(&address, topic, partitions),
             Self::RocketMq | Self::RocketMq4 => rocketmq::create_topic(&address, topic, partitions),
             Self::Mqtt => Err(anyhow!("MQTT topics need no creating: just publish to it")),
+            Self::Database(_) => Err(anyhow!("a database has no topics")),
         }
         .with_context(|| format!("cannot create topic `{topic}` on {} at {address}", self.name()))
     }
@@ -112,7 +128,8 @@ impl Broker {
     }
 
     fn kill_and_unlist(self) -> Result<()> {
-        server::kill_recorded(&self.folder())?;
+        let signal = if let Self::Database(vendor) = self { vendor.crash() } else { Signal::KILL };
+        server::recorded(&self.folder()).iter().try_for_each(|process| process.end(signal))?;
         let mut listing = read_listing()?;
         listing.remove(self.name());
         write_listing(listing)

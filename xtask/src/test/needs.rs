@@ -26,6 +26,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
         2,
         Quick::Only(&["options::", "upserts::options::", "embedded::", "plugin_lookup::"]),
     ),
+    ("jdbc", 2, Quick::Only(&["options::"])),
     ("cmq", 4, Quick::Except(&["interop::"])),
     ("mqtt", 2, Quick::Only(&["options::", "scripted::"])),
     ("cli", 3, USUAL),

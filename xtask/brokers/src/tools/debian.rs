@@ -19,7 +19,7 @@ const fn package(name: &'static str, check: &'static str) -> Package {
     Package { name, check, is_service: false }
 }
 
-const PYTHON: Package = package("python3-venv", "python3 -c 'import ensurepip'");
+pub(crate) const PYTHON: Package = package("python3-venv", "python3 -c 'import ensurepip'");
 
 pub const FOR_BUILDING: &[Package] = &[
     package("build-essential", "command -v cc && command -v c++ && command -v make"),
@@ -33,6 +33,12 @@ pub const FOR_BROKERS: &[Package] = &[
     package("maven", "command -v mvn"),
     package("openssl", "command -v openssl"),
     Package { is_service: true, ..package("mosquitto", "command -v mosquitto") },
+];
+
+/// These hold the programs alone, with no service.
+pub(crate) const FOR_MARIADB: &[Package] = &[
+    package("mariadb-server-core", "command -v mariadbd && command -v mariadb-install-db"),
+    package("mariadb-client-core", "command -v mariadb"),
 ];
 
 /// Beside those for building and for brokers.

@@ -26,7 +26,8 @@ fn folder() -> PathBuf {
 pub fn path() -> OsString {
     let own = env::var_os("PATH").unwrap_or_default();
     let own = env::split_paths(&own).filter(|folder| !folder.as_os_str().is_empty());
-    let folders = [conda::programs()].into_iter().chain(own).chain(DEBIAN_FOLDERS.map(Into::into));
+    let folders =
+        [conda::KUBERNETES.programs()].into_iter().chain(own).chain(DEBIAN_FOLDERS.map(Into::into));
     env::join_paths(folders).expect("the target folder's path has no colon")
 }
 
