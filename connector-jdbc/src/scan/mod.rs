@@ -1,0 +1,9 @@
+//! The bounded scan: a split for each partition.
+
+mod partitions;
+mod reader;
+mod rows;
+
+pub use partitions::Partitions;
+pub use reader::TableReader;
+pub use rows::{ScanRange, ScannedRows};
