@@ -89,6 +89,12 @@ impl Column {
         self.ends.len()
     }
 
+    /// The size of all values.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.data.len()
+    }
+
     /// Whether there are no values.
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()

@@ -1,8 +1,9 @@
-//! The SDK for mqflow connectors, and the binary interface under it.
+//! The SDK for mqflow connectors and functions, and the binary interface under it.
 //!
 //! A connector moves bytes, or [rows](Payload::rows). The host owns formats, SQL, checkpoints and
 //! retries. Implement [`Connector`] with any of [`Reader`], [`Writer`] and [`Lookup`], call
-//! [`export_connectors!`] once, and build the crate as a `cdylib`.
+//! [`export_connectors!`] once, and build the crate as a `cdylib`. A plugin of [`Function`]s
+//! calls [`export_functions!`] instead.
 //!
 //! The host calls them in this order, from start to a clean stop:
 //!
@@ -41,6 +42,7 @@ mod context;
 mod descriptor;
 mod duration;
 mod error;
+mod functions;
 mod lookup;
 mod option_spec;
 mod options;
@@ -56,6 +58,8 @@ mod transport;
 
 #[doc(hidden)]
 pub use abi::export::export as __export;
+#[doc(hidden)]
+pub use abi::export_functions::export_both as __export_both;
 pub use abi::layout::{Batch, Column};
 #[cfg(feature = "host")]
 pub use abi::load::{LoadError, Plugin};
@@ -69,6 +73,12 @@ pub use context::{Backoff, Context, Event, Host, HostServices};
 pub use descriptor::{Descriptor, Guarantee, MetadataSpec, MetadataType};
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "host")]
+pub use functions::{AccumulatorId, FunctionInstance};
+pub use functions::{
+    AggregateFunction, Arguments, Function, FunctionContext, FunctionKind, FunctionResult,
+    FunctionSpec, RowCollector, Signature,
+};
 pub use lookup::{Lookup, LookupPlan};
 pub use option_spec::{OptionKind, OptionSpec, Side, key_matches};
 pub use options::Options;
@@ -110,5 +120,47 @@ macro_rules! export_connectors {
     };
     ($($connector:expr),+ $(,)?) => {
         $crate::export_connectors!(all: ::std::vec![$(::std::boxed::Box::new($connector)),+]);
+    };
+}
+
+/// Makes this library a plugin that offers the given [`Function`]s.
+///
+/// ```
+/// use mqflow_connector_api::{
+///     Arguments, DataType, Function, FunctionResult, Value, export_functions,
+/// };
+///
+/// fn mask(arguments: Arguments<'_>) -> FunctionResult<Value<'_>> {
+///     Ok(arguments.text(0).map(|text| "*".repeat(text.chars().count())).into())
+/// }
+///
+/// export_functions!(
+///     Function::scalar("com.acme.Mask", mask).signature([DataType::String], DataType::String)
+/// );
+/// ```
+///
+/// `export_functions!(all: make())` takes a `Vec<Function>`.
+#[macro_export]
+macro_rules! export_functions {
+    (all: $functions:expr) => {
+        $crate::export_plugin!(connectors: [], functions: $functions);
+    };
+    ($($function:expr),+ $(,)?) => {
+        $crate::export_functions!(all: [$($function),+]);
+    };
+}
+
+/// Makes this library a plugin of both kinds:
+/// `export_plugin!(connectors: [Pigeon], functions: [Function::scalar(…)])`.
+#[macro_export]
+macro_rules! export_plugin {
+    (connectors: [$($connector:expr),* $(,)?], functions: $functions:expr $(,)?) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn mqflow_plugin() -> *const ::std::ffi::c_void {
+            $crate::__export_both(
+                || ::std::vec![$(::std::boxed::Box::new($connector)),*],
+                || ::std::iter::FromIterator::from_iter($functions),
+            )
+        }
     };
 }

@@ -3,7 +3,9 @@
 use abi_stable::std_types::RString;
 use serde::{Deserialize, Serialize};
 
-use crate::{Barrier, Context, Discovery, Error, Recovery, Split, Table};
+use crate::{
+    Barrier, Context, DataType, Discovery, Error, FunctionContext, Recovery, Split, Table,
+};
 
 #[derive(Serialize, Deserialize)]
 pub enum ModuleCall {
@@ -12,6 +14,8 @@ pub enum ModuleCall {
     PlanSink { connector: usize, table: Table },
     UnclaimedSplits { connector: usize, table: Table, saved: Vec<Split> },
     PlanLookup { connector: usize, table: Table, key_columns: Vec<usize> },
+    DescribeFunctions,
+    BindFunction { function: usize, given: Vec<DataType> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -20,6 +24,13 @@ pub struct Open {
     pub role: Role,
     pub table: Table,
     pub context: Context,
+}
+
+/// In place of an [`Open`].
+#[derive(Serialize, Deserialize)]
+pub struct OpenFunction {
+    pub function: usize,
+    pub context: FunctionContext,
 }
 
 #[derive(Serialize, Deserialize)]

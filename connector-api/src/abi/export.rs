@@ -11,8 +11,10 @@ use abi_stable::std_types::{RResult, RStr, RString};
 use serde::Serialize;
 
 use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json, unsupported};
+use super::export_functions::{function, functions, open_function};
 use super::guard::{capture_panic_reports, guard};
 use super::layout::{Batch, EndpointBox, HostBox, Module, RawEndpoint};
+use super::requests::unknown_request;
 use crate::{
     Connector, Error, Event, Host, HostServices, Lookup, Reader, Result, SplitFinder, Writer,
 };
@@ -64,11 +66,20 @@ extern "C" fn call(call: RStr<'_>) -> RString {
         Ok(ModuleCall::PlanLookup { connector: index, table, key_columns }) => {
             reply(|| connector(index)?.plan_lookup(&table, &key_columns))
         }
+        Ok(ModuleCall::DescribeFunctions) => {
+            reply(|| Ok(functions().iter().map(|each| each.spec()).collect::<Vec<_>>()))
+        }
+        Ok(ModuleCall::BindFunction { function: index, given }) => {
+            reply(|| function(index)?.signatures_for(&given)?.pop().ok_or_else(unknown_request))
+        }
         Err(_) => unsupported(),
     }
 }
 
 extern "C" fn open(request: RStr<'_>, host: HostBox) -> RResult<EndpointBox, RString> {
+    if let Ok(request) = serde_json::from_str(&request) {
+        return open_function(&request);
+    }
     let Ok(Open { connector: index, role, table, mut context }) = serde_json::from_str(&request)
     else {
         return RResult::RErr(unsupported());

@@ -14,7 +14,8 @@ use libloading::Library;
 
 use super::layout::ModuleRef;
 use super::proxy::connectors_of;
-use crate::{Connector, Error};
+use super::proxy_functions::functions_of;
+use crate::{Connector, Error, Function};
 
 /// A loaded library. It stays loaded until the process ends.
 pub struct Plugin {
@@ -22,6 +23,8 @@ pub struct Plugin {
     pub api_version: String,
     /// What it offers.
     pub connectors: Vec<Box<dyn Connector>>,
+    /// What it offers to `CREATE FUNCTION`.
+    pub functions: Vec<Function>,
 }
 
 /// Why a file cannot be used. Each reason is one line.
@@ -34,7 +37,7 @@ pub enum LoadError {
     NotAPlugin,
     /// It was built with an SDK of this version, whose interface differs.
     Incompatible(String),
-    /// It could not describe its connectors.
+    /// It could not describe its connectors or functions.
     Failed(Error),
 }
 
@@ -64,7 +67,8 @@ impl Plugin {
         let module =
             checked_module(header).ok_or_else(|| LoadError::Incompatible(api_version.clone()))?;
         let connectors = connectors_of(module).map_err(LoadError::Failed)?;
-        Ok(Self { api_version, connectors })
+        let functions = functions_of(module).map_err(LoadError::Failed)?;
+        Ok(Self { api_version, connectors, functions })
     }
 }
 

@@ -4,7 +4,8 @@
 //! so that a field can be added without touching a memory layout.
 //!
 //! Compiled plugins must keep loading, so within version 1:
-//! - `Batch` and `Column` are frozen, and so are the bytes of values (`cells`).
+//! - `Batch` and `Column` are frozen, and so are the bytes of values (`cells`) and the numbers of
+//!   `requests`.
 //! - The module and the two traits of `layout` grow at their ends only; `last_prefix_field` never moves.
 //! - A new field of a call or reply has a default, and no name changes.
 //! - An older plugin answers a new call with [`calls::Reply::Unsupported`], which the proxy must
@@ -13,6 +14,7 @@
 mod calls;
 pub(crate) mod cells;
 pub(crate) mod export;
+pub(crate) mod export_functions;
 mod guard;
 // Only a host calls the accessors that abi_stable makes for the module's fields.
 #[cfg_attr(not(feature = "host"), allow(dead_code))]
@@ -21,3 +23,6 @@ pub(crate) mod layout;
 pub(crate) mod load;
 #[cfg(feature = "host")]
 mod proxy;
+#[cfg(feature = "host")]
+mod proxy_functions;
+pub(crate) mod requests;

@@ -23,11 +23,11 @@ pub fn connectors_of(module: ModuleRef) -> Result<Vec<Box<dyn Connector>>> {
     Ok(descriptors.into_iter().enumerate().map(remote).collect())
 }
 
-fn call_module<T: DeserializeOwned>(module: ModuleRef, call: &ModuleCall) -> Result<T> {
+pub fn call_module<T: DeserializeOwned>(module: ModuleRef, call: &ModuleCall) -> Result<T> {
     read_reply(&module.call()(to_json(call).as_rstr()))
 }
 
-fn read_reply<T: DeserializeOwned>(json: &RString) -> Result<T> {
+pub fn read_reply<T: DeserializeOwned>(json: &RString) -> Result<T> {
     match serde_json::from_str(json) {
         Ok(Reply::Ok(value)) => Ok(value),
         Ok(Reply::Err(error)) => Err(error),
@@ -39,7 +39,7 @@ fn read_reply<T: DeserializeOwned>(json: &RString) -> Result<T> {
 }
 
 /// For a call that came after 1.0, and whose default body does nothing.
-fn read_reply_or_default<T: DeserializeOwned + Default>(json: &RString) -> Result<T> {
+pub fn read_reply_or_default<T: DeserializeOwned + Default>(json: &RString) -> Result<T> {
     if *json == unsupported() { Ok(T::default()) } else { read_reply(json) }
 }
 
@@ -112,7 +112,7 @@ impl Connector for RemoteConnector {
 
 /// Catches the host's own panics, such as a log line to a closed pipe, which would end the process
 /// at the boundary.
-struct LocalHost(Host);
+pub struct LocalHost(pub Host);
 
 impl RawHost for LocalHost {
     fn notify(&self, event: RStr<'_>) {

@@ -1,4 +1,4 @@
-//! The connectors that this process can use: the built-in ones and those found in plugin folders.
+//! The connectors and functions that this process can use, built in or found in plugin folders.
 
 mod choose;
 mod legacy;
@@ -6,7 +6,7 @@ mod legacy;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mqflow_connector_api::{Connector, Descriptor, Plugin};
+use mqflow_connector_api::{Connector, Descriptor, Function, Plugin};
 use mqflow_formats::Format;
 use tracing::warn;
 
@@ -19,12 +19,30 @@ pub struct Registered {
 
 impl Registered {
     pub fn origin(&self) -> String {
-        self.library.as_ref().map_or("built in".into(), |path| path.display().to_string())
+        origin(self.library.as_deref())
     }
 }
 
+pub struct RegisteredFunction {
+    pub function: Function,
+    /// `None` when built in.
+    pub library: Option<PathBuf>,
+}
+
+impl RegisteredFunction {
+    pub fn origin(&self) -> String {
+        origin(self.library.as_deref())
+    }
+}
+
+fn origin(library: Option<&Path>) -> String {
+    library.map_or("built in".into(), |path| path.display().to_string())
+}
+
+#[derive(Default)]
 pub struct Registry {
     pub connectors: Vec<Arc<Registered>>,
+    pub functions: Vec<Arc<RegisteredFunction>>,
     /// The built-in tables' own, which no `format` option can name.
     pub formats: &'static [&'static dyn Format],
     pub folders: Vec<PathBuf>,
@@ -33,7 +51,7 @@ pub struct Registry {
 impl Registry {
     /// These connectors alone.
     pub fn of(connectors: Vec<Box<dyn Connector>>) -> Self {
-        let mut registry = Self { connectors: Vec::new(), formats: &[], folders: Vec::new() };
+        let mut registry = Self::default();
         registry.add(connectors, None);
         registry
     }
@@ -54,7 +72,10 @@ impl Registry {
             }
             loaded.push(real);
             match Plugin::load(&file) {
-                Ok(plugin) => registry.add(plugin.connectors, Some(&file)),
+                Ok(plugin) => {
+                    registry.add(plugin.connectors, Some(&file));
+                    registry.add_functions(plugin.functions, Some(&file));
+                }
                 Err(reason) => warn!("skipping {}: {reason}", file.display()),
             }
         }
@@ -66,6 +87,12 @@ impl Registry {
             let descriptor = connector.describe();
             Arc::new(Registered { connector, descriptor, library: library.map(Path::to_owned) })
         }));
+    }
+
+    pub fn add_functions(&mut self, functions: Vec<Function>, library: Option<&Path>) {
+        let register =
+            |function| RegisteredFunction { function, library: library.map(Path::to_owned) };
+        self.functions.extend(functions.into_iter().map(register).map(Arc::new));
     }
 
     /// Whether any connector or format declares this option a secret.

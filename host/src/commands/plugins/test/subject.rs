@@ -82,6 +82,7 @@ fn load(args: &Args) -> Outcome<Registry> {
         connectors: connectors.collect(),
         formats: crate::builtin::FORMATS,
         folders: vec![path.clone()],
+        ..Registry::default()
     })
 }
 
