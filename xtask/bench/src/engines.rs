@@ -8,6 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use mqflow_brokers::flink;
 use mqflow_brokers::java::Classpath;
 use mqflow_brokers::layout::profile_dir;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,11 @@ use wait4::Wait4;
 
 /// About what a TaskManager of the default size has. A larger heap would only inflate its memory.
 pub const HEAP_MIB: u32 = 512;
-pub const FLINK_POM: &str = include_str!("../flink.xml");
+pub const FLINK_ARTIFACTS: &[&str] = &[
+    "org.apache.flink:flink-avro:2.3.0",
+    "org.apache.flink:flink-statebackend-rocksdb:2.3.0",
+    "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2",
+];
 
 pub struct Engines {
     pub scratch: PathBuf,
@@ -88,9 +93,7 @@ impl Drop for Running {
 impl Engines {
     pub fn new(scratch: PathBuf) -> Result<Self> {
         fs::create_dir_all(&scratch)?;
-        let runner = [("FlinkJobs.java", include_str!("../java/FlinkJobs.java"))];
-        let flink = Classpath::resolve("flink", FLINK_POM)?;
-        Ok(Self { scratch, flink: flink.with_files("flink-jobs", &runner)?, names: Cell::new(0) })
+        Ok(Self { scratch, flink: flink::classpath(FLINK_ARTIFACTS)?, names: Cell::new(0) })
     }
 
     /// For a new file, folder or topic.
@@ -133,16 +136,9 @@ impl Engines {
         self.start_jobs(command, scripts)?.wait()?.stdout.lines().map(parse).collect()
     }
 
-    fn start_jobs(&self, mut command: Command, scripts: &[String]) -> Result<Running> {
-        command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=error");
-        command.args(
-            ["util", "lang"].map(|it| format!("--add-opens=java.base/java.{it}=ALL-UNNAMED")),
-        );
-        command.arg("FlinkJobs");
-        for script in scripts {
-            command.arg(self.saved(script)?);
-        }
-        Running::start(&mut command)
+    pub fn start_jobs(&self, java: Command, scripts: &[String]) -> Result<Running> {
+        let paths: Vec<_> = scripts.iter().map(|it| self.saved(it)).collect::<Result<_>>()?;
+        Running::start(&mut flink::run_scripts(java, &paths))
     }
 
     /// The CPU seconds of each run but the first, which warms the JVM, less those of the same job

@@ -8,6 +8,7 @@
 pub mod certificates;
 mod class_archive;
 pub mod database;
+pub mod flink;
 pub mod java;
 pub mod kafka;
 pub mod kafka_cluster;

@@ -5,12 +5,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use mqflow_brokers::flink::CORE;
 use serde::{Deserialize, Serialize};
 
 use super::events::{EVENTS, EVENTS_A_SECOND};
 use super::queries::Query;
 use crate::digest::Digest;
-use crate::engines::{Engines, FLINK_POM, FlinkJob};
+use crate::engines::{Engines, FLINK_ARTIFACTS, FlinkJob};
 
 const HEAP_MIB: u32 = 2048;
 
@@ -39,7 +40,7 @@ pub fn results(engines: &Engines, queries: &[Query], input: &Path) -> Result<Vec
 fn kept_at(folder: &Path, query: &Query) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     let script = query.script(Path::new(""), None);
-    (script, EVENTS, EVENTS_A_SECOND, FLINK_POM, HEAP_MIB).hash(&mut hasher);
+    (script, EVENTS, EVENTS_A_SECOND, CORE, FLINK_ARTIFACTS, HEAP_MIB).hash(&mut hasher);
     folder.join(format!("{}-{:016x}.json", query.name, hasher.finish()))
 }
 

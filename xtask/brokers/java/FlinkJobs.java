@@ -3,6 +3,7 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.LongSupplier;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
@@ -11,9 +12,11 @@ import org.apache.flink.table.api.TableEnvironment;
  * Runs each script to its end in one JVM, and prints the CPU seconds that each took. With the
  * property {@code peaks}, each starts from a collected heap, and the most MB that it added
  * to the process follow. The total would count the classes that every earlier job left behind.
+ * With the property {@code wall}, the seconds are those of the clock.
  */
 public final class FlinkJobs {
   private static final boolean PEAKS = Boolean.getBoolean("peaks");
+  private static final boolean WALL = Boolean.getBoolean("wall");
   private static final String RESET_PEAK = "5";
   private static final int UNCOMMIT_MILLIS = 500;
 
@@ -21,6 +24,7 @@ public final class FlinkJobs {
 
   public static void main(String[] scripts) {
     OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+    LongSupplier nanos = WALL ? System::nanoTime : system::getProcessCpuTime;
     try {
       for (String script : scripts) {
         if (PEAKS) {
@@ -29,9 +33,9 @@ public final class FlinkJobs {
           Files.writeString(Path.of("/proc/self/clear_refs"), RESET_PEAK);
         }
         double held = peakMegabytes();
-        long before = system.getProcessCpuTime();
+        long before = nanos.getAsLong();
         run(Files.readString(Path.of(script)));
-        double seconds = (system.getProcessCpuTime() - before) / 1e9;
+        double seconds = (nanos.getAsLong() - before) / 1e9;
         System.out.println(seconds + (PEAKS ? " " + (peakMegabytes() - held) : ""));
       }
     } catch (Exception failure) {
