@@ -33,7 +33,7 @@ enum Task {
     Demo,
     /// Measure a release build against Apache Flink, and write the results to target/bench
     Bench {
-        /// Only these of files, formats, state, kafka, rocketmq and nexmark, or a query such as q5
+        /// Only these of files, formats, state, kafka, rocketmq, databases and nexmark, or a query such as q5
         groups: Vec<String>,
     },
     /// Write docs/reference from the connectors' declarations

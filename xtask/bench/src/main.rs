@@ -1,5 +1,6 @@
 //! `cargo xtask bench [GROUP…]`: the same jobs on mqflow and on what it is compared with.
 
+mod databases;
 mod digest;
 mod engines;
 mod files;
@@ -27,12 +28,13 @@ const NEXMARK: &str = "nexmark";
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 5] = [
+const GROUPS: [(&str, Group); 6] = [
     ("files", files::measure_json),
     ("formats", files::measure_formats),
     ("state", state::measure),
     ("kafka", kafka::measure),
     ("rocketmq", rocketmq::measure),
+    ("databases", databases::measure),
 ];
 
 fn main() -> Result<()> {

@@ -48,6 +48,11 @@ impl Row {
         Self { name, unit: RATE_UNIT, ours, rival, theirs, ratio: ours.median / theirs.median }
     }
 
+    /// For rates whose seconds are the clock's. The chart leaves them out.
+    pub fn by_the_clock(self) -> Self {
+        Self { unit: "thousand a second", ..self }
+    }
+
     /// Less is better.
     pub fn costs(
         name: &'static str,
