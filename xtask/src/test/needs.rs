@@ -27,6 +27,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
         Quick::Only(&["options::", "upserts::options::", "embedded::", "plugin_lookup::"]),
     ),
     ("jdbc", 2, Quick::Only(&["options::"])),
+    ("proof", 2, NONE),
     ("cmq", 4, Quick::Except(&["interop::"])),
     ("mqtt", 2, Quick::Only(&["options::", "scripted::"])),
     ("cli", 3, USUAL),

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use mqflow_testkit::faults::{self, Restarted, Rng};
-use mqflow_testkit::kafka::{self, Record};
+use mqflow_testkit::kafka::{self, Captured};
 use mqflow_testkit::{Job, unique_name, wait_until};
 use serde_json::{Value, json};
 
@@ -17,40 +17,6 @@ const CUSTOMERS: u64 = 200;
 const ORDERS: u64 = 2000;
 const REGIONS: u64 = 8;
 const FEED_PAUSE: Duration = Duration::from_millis(40);
-
-/// A table of a database, whose changes Debezium sends to a topic.
-struct Captured {
-    topic: String,
-    rows: BTreeMap<u64, Value>,
-    sent: i64,
-}
-
-impl Captured {
-    fn new() -> Self {
-        Self { topic: filled(3, &[]), rows: BTreeMap::new(), sent: 0 }
-    }
-
-    /// Each row by its id. With none, the row is deleted.
-    fn change(&mut self, rows: impl IntoIterator<Item = (u64, Option<Value>)>) {
-        let records = Vec::from_iter(rows.into_iter().filter_map(|(id, after)| {
-            let before = match &after {
-                Some(row) => self.rows.insert(id, row.clone()),
-                None => Some(self.rows.remove(&id)?),
-            };
-            let op = if before.is_none() {
-                "c"
-            } else if after.is_none() {
-                "d"
-            } else {
-                "u"
-            };
-            let event = json!({"before": before, "after": after, "op": op});
-            Some(Record::new(event.to_string()).key(id.to_string()))
-        }));
-        self.sent += records.len() as i64;
-        kafka::shared().produce(&self.topic, records);
-    }
-}
 
 struct Shop {
     orders: Captured,
@@ -95,7 +61,8 @@ fn sums_over_a_join_of_changelogs_survive_random_kills_that_change_the_paralleli
     let (kafka, seed) = (kafka::shared(), faults::seed());
     eprintln!("FAULT_SEED={seed}");
     let mut rng = Rng::with_seed(seed);
-    let mut shop = Shop { orders: Captured::new(), customers: Captured::new(), rng: rng.fork() };
+    let [orders, customers] = [3, 3].map(Captured::with_partitions);
+    let mut shop = Shop { orders, customers, rng: rng.fork() };
     let (output, group) = (filled(3, &[]), unique_name("group"));
     let source = |declaration: &str, topic| {
         let declaration = format!("{declaration}, PRIMARY KEY (id) NOT ENFORCED)");
@@ -149,16 +116,7 @@ fn sums_over_a_join_of_changelogs_survive_random_kills_that_change_the_paralleli
     let leaving = Vec::from_iter(leaving.map(|(id, _)| (*id, None)));
     shop.customers.change(leaving);
     for input in [&shop.orders, &shop.customers] {
-        let mut unread = input.sent;
-        while unread > 0 {
-            let before = unread;
-            wait_until("a checkpoint covers more input", || {
-                process.keep_up();
-                unread =
-                    input.sent - kafka.group_offsets(&group, &input.topic).values().sum::<i64>();
-                unread < before
-            });
-        }
+        input.await_checkpoint(&mut process, &group);
     }
     process.let_work(&mut rng);
     process.terminate();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::Step;
-use crate::{Job, Running, Signal};
+use crate::{Job, Running, Signal, wait_until};
 
 /// In the debug line that the host logs for each completed checkpoint.
 const CHECKPOINT_LOGGED: &str = " took ";
@@ -33,6 +33,18 @@ impl Restarted {
     pub fn let_work(&mut self, rng: &mut Rng) {
         let running = self.take_up();
         running.wait_for_stderr(CHECKPOINT_LOGGED);
+        self.running = Some(running);
+        wait_a_moment(rng);
+    }
+
+    /// Returns at a random instant after a checkpoint that began after this call.
+    pub fn let_work_on(&mut self, rng: &mut Rng) {
+        let running = self.take_up();
+        let checkpoints = || running.stderr().matches(CHECKPOINT_LOGGED).count();
+        let due = checkpoints() + 2;
+        wait_until("the job takes more checkpoints", || {
+            !running.is_running() || checkpoints() >= due
+        });
         self.running = Some(running);
         wait_a_moment(rng);
     }

@@ -1,5 +1,6 @@
 //! Real Kafka, seen through its own Java client.
 
+mod captured;
 mod client;
 mod cluster;
 mod peer;
@@ -8,6 +9,7 @@ mod record;
 
 use std::sync::OnceLock;
 
+pub use captured::Captured;
 pub use client::{Client, Isolation, ProduceOptions, Transaction};
 pub use cluster::Cluster;
 pub use mqflow_brokers::kafka::Options as BrokerOptions;
