@@ -15,6 +15,8 @@ static FROZEN: LazyLock<PathBuf> =
     LazyLock::new(|| build("connector-api/frozen/plugin", "libmqflow_frozen_plugin.so"));
 static FROZEN_1_1: LazyLock<PathBuf> =
     LazyLock::new(|| build("connector-api/frozen-1.1/plugin", "libmqflow_frozen_plugin_1_1.so"));
+static FROZEN_1_2: LazyLock<PathBuf> =
+    LazyLock::new(|| build("connector-api/frozen-1.2/plugin", "libmqflow_frozen_plugin_1_2.so"));
 static REDIS: LazyLock<PathBuf> =
     LazyLock::new(|| build("examples/redis-streams", "libmqflow_redis_streams.so"));
 
@@ -46,7 +48,7 @@ const FROZEN_JOB: &str = "
 
 #[test]
 fn a_plugin_built_on_each_released_interface_reads_and_writes() {
-    for plugin in [&FROZEN, &FROZEN_1_1] {
+    for plugin in [&FROZEN, &FROZEN_1_1, &FROZEN_1_2] {
         let outcome = job_with(plugin, FROZEN_JOB).run().success().stderr_has("counted to 4");
         let rows = [r#"TAG-1 {"n":10}"#, r#"TAG-3 {"n":30}"#, r#"TAG-4 {"n":40}"#];
         assert_eq!(outcome.lines(), rows);
@@ -54,7 +56,7 @@ fn a_plugin_built_on_each_released_interface_reads_and_writes() {
 }
 
 #[test]
-fn a_reader_built_on_each_released_interface_has_one_watermark() {
+fn a_reader_built_before_split_news_has_one_watermark() {
     let script = "
         CREATE TABLE numbers (n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts)
         WITH ('connector' = 'frozen', 'count' = '3', 'format' = 'csv',
@@ -64,6 +66,42 @@ fn a_reader_built_on_each_released_interface_has_one_watermark() {
         let outcome = job_with(plugin, script).run().success();
         assert_eq!(outcome.lines(), ["+I[1, null]", "+I[2, 1]", "+I[3, 1]"]);
     }
+}
+
+#[test]
+fn a_reader_built_on_1_2_has_a_watermark_for_each_split() {
+    let script = "
+        CREATE TABLE numbers (n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts)
+        WITH ('connector' = 'frozen', 'count' = '2', 'splits' = '2', 'format' = 'csv',
+          'scan.watermark.emit.strategy' = 'on-event');
+        SELECT n, TIMESTAMPDIFF(SECOND, CURRENT_WATERMARK(ts), ts) FROM numbers;";
+    let outcome = job_with(&FROZEN_1_2, script).run().success();
+    // The second split holds the watermark back until it is read.
+    assert_eq!(outcome.lines(), ["+I[1, null]", "+I[2, null]", "+I[1, null]", "+I[2, 1]"]);
+}
+
+#[test]
+fn a_writer_built_on_1_2_takes_upserts() {
+    let script = "
+        CREATE TABLE numbers (n INT) WITH ('connector' = 'frozen', 'format' = 'csv');
+        CREATE TABLE few (k INT PRIMARY KEY NOT ENFORCED, total INT)
+        WITH ('connector' = 'frozen', 'format' = 'csv');
+        INSERT INTO few SELECT MOD(n, 2), SUM(n) FROM numbers GROUP BY MOD(n, 2) HAVING SUM(n) < 4;";
+    assert_eq!(job_with(&FROZEN_1_2, script).run().success().lines(), ["1 1,1", "0 0,2", "1"]);
+}
+
+#[test]
+fn a_row_that_a_writer_built_on_1_2_refuses_is_a_dead_letter() {
+    let script = "
+        CREATE TABLE numbers (n INT)
+        WITH ('connector' = 'frozen', 'format' = 'csv', 'dead-letter.table' = 'letters');
+        CREATE TABLE letters (payload STRING, source_position STRING) WITH ('connector' = 'print');
+        CREATE TABLE picky (n INT) WITH ('connector' = 'frozen', 'format' = 'csv', 'refuse' = '20');
+        INSERT INTO picky SELECT n * 10 FROM numbers;";
+    let outcome = job_with(&FROZEN_1_2, script).run().success();
+    let mut lines = outcome.lines();
+    lines.sort_unstable();
+    assert_eq!(lines, ["+I[20, number 2]", "10", "30"]);
 }
 
 #[test]
