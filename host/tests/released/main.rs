@@ -2,6 +2,7 @@
 
 mod builtin;
 mod kafka;
+mod operators;
 mod queues;
 mod rocketmq;
 mod sample;

@@ -35,7 +35,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
     ("plugins", 2, USUAL),
     ("outside_plugins", 2, Quick::Except(&["redis"])),
     ("rocketmq_peer", 2, NONE),
-    ("released", 2, Quick::Only(&["builtin::", "queues::a_cmq_job"])),
+    ("released", 2, Quick::Only(&["builtin::", "operators::", "windows::", "queues::a_cmq_job"])),
     ("chart", 2, NONE),
     ("kafka_peer", 2, NONE),
     ("conformance", 2, USUAL),
