@@ -125,11 +125,20 @@ pub struct Kernel {
     nullable: Option<bool>,
     fallible: bool,
     volatile: bool,
+    folds: bool,
 }
 
 impl Kernel {
     pub fn new(name: &'static str, result: SqlType) -> Self {
-        Self { name, result, details: Vec::new(), nullable: None, fallible: false, volatile: false }
+        Self {
+            name,
+            result,
+            details: Vec::new(),
+            nullable: None,
+            fallible: false,
+            volatile: false,
+            folds: true,
+        }
     }
 
     /// Names what the body captures beside the name and the types, so that calls which differ in
@@ -153,7 +162,12 @@ impl Kernel {
 
     /// Runs for every batch, even when all its arguments are constant.
     pub fn volatile(self) -> Self {
-        Self { volatile: true, ..self }
+        Self { volatile: true, ..self.unfolded() }
+    }
+
+    /// Never runs while planning.
+    pub fn unfolded(self) -> Self {
+        Self { folds: false, ..self }
     }
 
     /// `body` gets the arguments and the number of rows, and gives a value per row. A call on
@@ -162,11 +176,10 @@ impl Kernel {
     where
         F: Fn(&[Arg], usize) -> Evaluated + Send + Sync + 'static,
     {
-        let Self { name, result, details, nullable, fallible, volatile } = self;
+        let Self { name, result, details, nullable, fallible, volatile, folds } = self;
         let constant = |argument: &Typed| Some(Arg::constant(argument.constant()?.0.clone()));
         let constants: Option<Vec<Arg>> = arguments.iter().map(constant).collect();
-        let folded =
-            constants.filter(|_| !volatile).and_then(|args| body(&args, 1).ok()).map(Literal);
+        let folded = constants.filter(|_| folds).and_then(|args| body(&args, 1).ok()).map(Literal);
         let is_null = folded.as_ref().map(Literal::is_null);
         let signature =
             Signature { name, code: TypeId::of::<F>(), result: result.clone(), details };

@@ -13,6 +13,7 @@ mod literal;
 mod operations;
 mod tree;
 mod typed;
+pub mod user;
 
 pub use cast::Cast;
 pub use error::EvalError;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use mqflow_expr::user::Overload;
 use mqflow_types::Field;
 
 use crate::graph::Graph;
@@ -23,6 +24,8 @@ pub struct Environment<'a> {
 pub struct Job {
     /// Run one after another.
     pub stages: Vec<Graph>,
+    /// The declared functions that they call, which must be opened before they run.
+    pub functions: Vec<Arc<dyn Overload>>,
     /// Every declared table, used or not.
     pub tables: Vec<Arc<Table>>,
     /// Those that a statement with a fault uses. Only `plan_all` gives any.

@@ -16,6 +16,8 @@ mod session;
 mod settings;
 mod syntax;
 
+use mqflow_expr::user::Library;
+
 pub use error::suggest;
 pub use job::*;
 pub use settings::SETTINGS;
@@ -29,6 +31,23 @@ pub fn plan(script: &str, environment: &Environment<'_>) -> Result<Job, SqlError
 /// Goes on after a fault. Gives all that could be planned, and every fault in the order found,
 /// but for those that only follow from another. A job with faults is not for running.
 pub fn plan_all(script: &str, environment: &Environment<'_>) -> (Job, Vec<SqlError>) {
+    plan_on_own_stack(script, environment, None)
+}
+
+/// As [`plan_all`], with the functions that `CREATE FUNCTION` can name.
+pub fn plan_with(
+    script: &str,
+    environment: &Environment<'_>,
+    library: &dyn Library,
+) -> (Job, Vec<SqlError>) {
+    plan_on_own_stack(script, environment, Some(library))
+}
+
+fn plan_on_own_stack(
+    script: &str,
+    environment: &Environment<'_>,
+    library: Option<&dyn Library>,
+) -> (Job, Vec<SqlError>) {
     let source = syntax::Source::new(script, environment.variable);
     let overrides = environment.overrides;
     // On a stack of known size, so that the limits hold whichever thread calls.
@@ -36,7 +55,7 @@ pub fn plan_all(script: &str, environment: &Environment<'_>) -> (Job, Vec<SqlErr
         let planner = std::thread::Builder::new()
             .name("planner".into())
             .stack_size(limits::PLANNING_STACK_BYTES)
-            .spawn_scoped(scope, || session::plan(&source, overrides));
+            .spawn_scoped(scope, || session::plan(&source, overrides, library));
         match planner {
             Ok(planner) => planner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => {

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use mqflow_expr::user::Library;
+
 use crate::bind::{Findings, StatementContext};
-use crate::catalog::{self, Catalog};
+use crate::catalog::{self, Catalog, Functions};
 use crate::graph::{self, Statement};
 use crate::query::QueryPlanner;
 use crate::report::Report;
@@ -12,18 +14,24 @@ use crate::syntax::{Command, Entry, FlinkDialect, Group, Script, Source};
 use crate::{Answer, Job, Property, SqlError, Table, redaction};
 
 /// The job, and its faults in the order found.
-pub fn plan(source: &Source<'_>, overrides: &BTreeMap<String, String>) -> (Job, Vec<SqlError>) {
+pub fn plan(
+    source: &Source<'_>,
+    overrides: &BTreeMap<String, String>,
+    library: Option<&dyn Library>,
+) -> (Job, Vec<SqlError>) {
     let settings = match QuerySettings::new(&[], overrides) {
         Ok(settings) => settings,
         Err(fault) => return (Job::default(), vec![fault]),
     };
     let dialect = &FlinkDialect::default();
+    let functions = &Functions::new(library);
     let mut session = Session {
         source,
         dialect,
         overrides,
         settings,
         catalog: Catalog::default(),
+        functions,
         job: Job::default(),
         report: Report::default(),
         run_under: BTreeMap::new(),
@@ -42,6 +50,7 @@ struct Session<'a> {
     overrides: &'a BTreeMap<String, String>,
     settings: QuerySettings,
     catalog: Catalog,
+    functions: &'a Functions<'a>,
     job: Job,
     report: Report,
     /// Each `SET` that some statement ran under, by its place.
@@ -60,6 +69,9 @@ impl<'a> Session<'a> {
             dialect: self.dialect,
             settings: self.settings,
             database: self.catalog.current_database().to_owned(),
+            functions: self.functions,
+            function_database: self.catalog.current_database().to_owned().into(),
+            overloads: Default::default(),
             operations: 0.into(),
             findings: Default::default(),
             symbols: Default::default(),
@@ -127,10 +139,17 @@ impl<'a> Session<'a> {
                 self.catalog.create_database(name, if_not_exists)?;
             }
             Command::DropDatabase { name, if_exists, cascade } => {
+                self.functions.drop_database(&name, cascade)?;
                 self.catalog.drop_database(name, if_exists, cascade)?;
             }
             Command::Use(Some(database)) => self.catalog.use_database(database)?,
             Command::Use(None) => {}
+            Command::Function(command) => {
+                if let Some(class) = command.action.class() {
+                    self.source.check_filled(class.span.clone())?;
+                }
+                self.functions.execute(command, &self.catalog)?;
+            }
             Command::AlterTable(alter) => {
                 if let Some([before, after]) = self.catalog.alter_table(alter, context)? {
                     self.job.tables.retain(|table| table.span != before.span);
@@ -178,6 +197,7 @@ impl<'a> Session<'a> {
     fn run(&mut self, group: Group, context: &StatementContext<'_>) -> Result<(), SqlError> {
         let (statements, outcome) = self.statements(group, context);
         if !statements.is_empty() {
+            self.job.functions.extend(context.overloads.take());
             let joins_the_last = self.stage_is_open && !self.settings.dml_sync;
             match self.stages.last_mut() {
                 Some(stage) if joins_the_last => stage.extend(statements),

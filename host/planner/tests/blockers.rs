@@ -59,7 +59,7 @@ fn nothing_that_follows_from_a_fault_is_reported() {
             "CREATE TABLE x (a INT) CREATE TABLE y (a INT); INSERT INTO x SELECT a FROM y",
             &["CREATE"],
         ),
-        ("CREATE FUNCTION f AS 'F'; SELECT F(a) FROM t", &["CREATE FUNCTION"]),
+        ("CREATE FUNCTION f AS 'F'; SELECT F(a) FROM t", &["'F'"]),
         (
             "CREATE CATALOG c; USE CATALOG c; USE d; SELECT * FROM c.d.x; SELECT * FROM y",
             &["CREATE CATALOG"],

@@ -24,24 +24,20 @@ use crate::{RunningJob, Stop};
 pub type Messages = BTreeMap<String, Vec<Vec<u8>>>;
 
 /// Gives what the script wrote. `others` are connectors that it may use beside `memory`.
-pub fn run(
-    script: &str,
-    input: Messages,
-    mut others: Vec<Box<dyn Connector>>,
-) -> Outcome<Messages> {
+pub fn run(script: &str, input: Messages, others: Vec<Box<dyn Connector>>) -> Outcome<Messages> {
+    run_with(script, input, Registry::of(others))
+}
+
+/// The same, with all the connectors and functions of `registry`.
+pub fn run_with(script: &str, input: Messages, mut registry: Registry) -> Outcome<Messages> {
     let (output, overrides) = (Arc::default(), BTreeMap::new());
-    others.push(Box::new(Memory { input, output: Arc::clone(&output) }));
-    others.push(Box::new(OneRow));
-    let job =
-        mqflow_planner::plan(script, &Environment { variable: &|_| None, overrides: &overrides })?;
+    let memory = Memory { input, output: Arc::clone(&output) };
+    registry.connectors.extend(Registry::of(vec![Box::new(memory), Box::new(OneRow)]).connectors);
+    let environment = Environment { variable: &|_| None, overrides: &overrides };
+    let (job, faults) = mqflow_planner::plan_with(script, &environment, &registry.library());
+    faults.into_iter().next().map_or(Ok(()), Err)?;
     let (settings, _) = Settings::new(&job, &overrides)?;
-    let plan = tables::join(
-        &job,
-        "in-process".into(),
-        settings,
-        Sharing::default(),
-        &Registry::of(others),
-    )?;
+    let plan = tables::join(&job, "in-process".into(), settings, Sharing::default(), &registry)?;
     if !plan.stages.is_empty() {
         RunningJob::new(plan, Stop::default(), None).run(Store::in_memory(), || {})?;
     }

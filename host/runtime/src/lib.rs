@@ -3,6 +3,7 @@
 mod bad;
 pub mod failure;
 mod flow;
+mod functions;
 pub mod in_process;
 mod job;
 mod keyed;

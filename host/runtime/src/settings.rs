@@ -8,6 +8,7 @@ use mqflow_connector_api::{Error, OptionSpec, Options};
 use mqflow_planner::Job;
 
 use crate::failure::{Failure, Outcome, suggestion};
+use crate::functions::{JOB_PARAMETERS, is_job_parameter, job_parameters};
 
 pub const MAX_PARALLELISM: i64 = 1024;
 pub const IGNORE_UNCLAIMED: &str = "execution.state-recovery.ignore-unclaimed-state";
@@ -39,11 +40,13 @@ pub struct Settings {
     /// Zero is never, for both.
     pub watermark_interval: Duration,
     pub idle_timeout: Duration,
+    pub job_parameters: BTreeMap<String, String>,
 }
 
 fn specs() -> Vec<OptionSpec> {
     vec![
         OptionSpec::text("pipeline.name", "The job's name, and that of its state folder."),
+        OptionSpec::text(JOB_PARAMETERS, "What functions read as they open."),
         OptionSpec::integer("parallelism.default", 1..=MAX_PARALLELISM, "Readers per source.")
             .default("1"),
         OptionSpec::duration(INTERVAL, "The time between checkpoints.").default("5s"),
@@ -123,7 +126,7 @@ impl Settings {
             } else if key.starts_with("mqflow.") {
                 let help = suggestion(key, known(), "the settings are");
                 return Err(Error::option(key, "is not a setting").with_help(help));
-            } else if !known().any(|known| known == key) {
+            } else if !known().any(|known| known == key) && !is_job_parameter(key) {
                 let nearest = mqflow_planner::suggest(key, known());
                 let hint =
                     nearest.map(|key| format!("; did you mean '{key}'?")).unwrap_or_default();
@@ -148,6 +151,7 @@ impl Settings {
             state_memory_bytes: options.number::<usize>(STATE_MEMORY)? << 20,
             watermark_interval: options.duration(WATERMARK_INTERVAL)?,
             idle_timeout: options.duration(IDLE_TIMEOUT)?,
+            job_parameters: job_parameters(options)?,
             forget_watermarks: options.boolean(FORGET_WATERMARKS)?,
             allow_new_state: options.boolean(ALLOW_NEW_STATE)?,
         };

@@ -87,7 +87,7 @@ pub fn plan(
     script: &Script,
     registry: &Registry,
 ) -> Outcome<(Job, JobPlan)> {
-    let Parsed { job, faults, overrides } = Parsed::new(script, flags)?;
+    let Parsed { job, faults, overrides } = Parsed::new(script, flags, registry)?;
     if let Some(first) = faults.into_iter().next() {
         return Err(first);
     }
@@ -106,7 +106,7 @@ pub struct Parsed {
 }
 
 impl Parsed {
-    pub fn new(script: &Script, flags: &JobFlags) -> Outcome<Self> {
+    pub fn new(script: &Script, flags: &JobFlags, registry: &Registry) -> Outcome<Self> {
         let variables = pairs("--var", "MQFLOW_VAR", &flags.variables)?;
         let overrides = pairs("--set", "MQFLOW_SET", &flags.settings)?;
         let folder = flags.secrets_dir.as_deref().map(SecretsFolder::open).transpose()?;
@@ -123,7 +123,8 @@ impl Parsed {
                 .or_else(|| std::env::var(name).ok())
         };
         let environment = Environment { variable: &variable, overrides: &overrides };
-        let (job, faults) = mqflow_planner::plan_all(&script.text, &environment);
+        let (job, faults) =
+            mqflow_planner::plan_with(&script.text, &environment, &registry.library());
         let faults = faults.into_iter().map(Failure::from).collect();
         unreadable.into_inner().map_or(Ok(Self { job, faults, overrides }), Err)
     }

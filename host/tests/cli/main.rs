@@ -10,6 +10,7 @@ mod expansion;
 mod files;
 mod files_replaced;
 mod files_unpublished;
+mod functions;
 mod limit;
 mod long_values;
 mod observing;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Aggregate, bag, bitmaps, distinct, extremes, json_object, percentile, places, sequences, sums,
-    variance,
+    user, variance,
 };
 use crate::EvalError;
 
@@ -118,6 +118,7 @@ states! {
     CountedBits(Box<bitmaps::CountedBits>),
     Place(Box<places::Place>),
     Lag(Box<places::Lag>),
+    User(user::Held),
 }
 
 pub(super) fn cannot_retract(call: &Aggregate) -> EvalError {

@@ -1,6 +1,6 @@
 //! Checks a call's arguments, and gives it Flink's result type.
 
-use std::ops::RangeInclusive;
+use std::ops::{Deref, RangeInclusive};
 
 use mqflow_types::decimal::MAX_PRECISION;
 use mqflow_types::{SessionZone, SqlType, Value};
@@ -88,17 +88,24 @@ pub fn bind(
         return Err("COUNT takes 1 argument; to count combinations, put them in a ROW(…)".into());
     }
     check_arity(name, arity, arguments.len())?;
-    bind(Call { name, stored_name: name, arguments, modifiers, zone, register })
+    let plain = functions::Call { name, arguments, zone, database: String::new() };
+    bind(Call { plain, stored_name: name, modifiers, register })
 }
 
 struct Call<'a> {
-    name: &'static str,
+    plain: functions::Call,
     /// The same for all the names of a function.
     stored_name: &'static str,
-    arguments: Vec<Typed>,
     modifiers: Modifiers,
-    zone: SessionZone,
     register: &'a mut dyn FnMut(Aggregate, Vec<Typed>) -> Typed,
+}
+
+impl Deref for Call<'_> {
+    type Target = functions::Call;
+
+    fn deref(&self) -> &functions::Call {
+        &self.plain
+    }
 }
 
 impl Call<'_> {
@@ -110,32 +117,8 @@ impl Call<'_> {
         Self { modifiers: Modifiers { distinct, ..self.modifiers }, ..self }
     }
 
-    /// The argument at `index` if `accepts` its type. A bare NULL gets the type `of_null`.
-    fn argument(
-        &self,
-        index: usize,
-        wanted: &str,
-        of_null: &SqlType,
-        accepts: fn(&SqlType) -> bool,
-    ) -> Checked {
-        let value = self.arguments[index].clone().or_typed(of_null);
-        if accepts(&value.sql_type) {
-            return Ok(value);
-        }
-        let (name, position, given) = (self.name, index + 1, value.sql_type);
-        Err(format!("{name} needs {wanted} as argument {position}, not {given}"))
-    }
-
     fn any(&self, index: usize) -> Typed {
         self.arguments[index].clone().or_typed(&SqlType::Int)
-    }
-
-    fn number(&self, index: usize) -> Checked {
-        self.argument(index, "a number", &SqlType::Int, is_numeric)
-    }
-
-    fn text(&self, index: usize) -> Checked {
-        self.argument(index, "text", &SqlType::STRING, SqlType::is_text)
     }
 
     fn json(&self, index: usize) -> Checked {

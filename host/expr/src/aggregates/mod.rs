@@ -15,9 +15,11 @@ mod sequences;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod user;
 mod variance;
 
 use std::fmt;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use mqflow_types::{Field, SqlType, Value};
@@ -27,6 +29,7 @@ pub use binding::{Modifiers, bind, is_aggregate, names};
 
 use self::accumulator::{Change, Fold, Outcome, State};
 use self::distinct::Distinct;
+use crate::user::About;
 
 /// A function with the types of the arguments that it gets for each row.
 #[derive(Clone, PartialEq)]
@@ -74,6 +77,7 @@ enum Function {
     Lag {
         offset: usize,
     },
+    User(Arc<user::UserFunction>),
 }
 
 impl Aggregate {
@@ -81,8 +85,12 @@ impl Aggregate {
         self.is_distinct
     }
 
-    pub fn name(&self) -> &'static str {
-        self.name
+    pub fn name(&self) -> &str {
+        if let Function::User(function) = &self.function { &function.name } else { self.name }
+    }
+
+    pub fn user_function(&self) -> Option<&About> {
+        if let Function::User(function) = &self.function { Some(&function.about) } else { None }
     }
 
     /// Whether it goes by a row's place in the order of an OVER, and not by a frame. Its value is
@@ -106,7 +114,7 @@ impl Aggregate {
             SumOrZero => matches!(self.result, SqlType::Decimal { .. }),
             _ => true,
         };
-        Field { nullable, ..Field::new(self.name, self.result.clone()) }
+        Field { nullable, ..Field::new(self.name(), self.result.clone()) }
     }
 
     /// The accumulator of no rows. Taking rows out again may need all their values to be kept.
@@ -129,6 +137,7 @@ impl Aggregate {
             BitmapAnd | BitmapOr | BitmapXor => bitmaps::start(self, retracts),
             RowNumber | Rank | DenseRank => State::Place(Default::default()),
             Lag { .. } => State::Lag(Default::default()),
+            User(_) => State::User(Default::default()),
         };
         Accumulator(if self.is_distinct { Distinct::around(state) } else { state })
     }
@@ -179,7 +188,7 @@ impl fmt::Display for Aggregate {
             (Function::JsonObject, false) => " ABSENT ON NULL",
             _ => "",
         };
-        write!(f, "{}({distinct}{types}{nulls})", self.name)
+        write!(f, "{}({distinct}{types}{nulls})", self.name())
     }
 }
 

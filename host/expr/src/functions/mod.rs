@@ -92,16 +92,16 @@ pub(crate) fn check_arity(
 
 /// A call with an admissible number of arguments.
 pub struct Call {
-    name: &'static str,
-    arguments: Vec<Typed>,
-    zone: SessionZone,
+    pub(crate) name: &'static str,
+    pub(crate) arguments: Vec<Typed>,
+    pub(crate) zone: SessionZone,
     /// The current one.
-    database: String,
+    pub(crate) database: String,
 }
 
 impl Call {
     /// The argument at `index` if `accepts` its type. A bare NULL gets the type `of_null`.
-    fn argument(
+    pub(crate) fn argument(
         &self,
         index: usize,
         wanted: &str,
@@ -116,11 +116,11 @@ impl Call {
         Err(format!("{name} needs {wanted} as argument {position}, not {given}"))
     }
 
-    fn text(&self, index: usize) -> Checked {
+    pub(crate) fn text(&self, index: usize) -> Checked {
         self.argument(index, "text", &SqlType::STRING, SqlType::is_text)
     }
 
-    fn number(&self, index: usize) -> Checked {
+    pub(crate) fn number(&self, index: usize) -> Checked {
         self.argument(index, "a number", &SqlType::Int, coercion::is_numeric)
     }
 

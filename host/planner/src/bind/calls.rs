@@ -6,7 +6,7 @@ use mqflow_expr::{Cast, aggregates, functions};
 use mqflow_types::SqlType;
 use sqlparser::ast::{Function, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned};
 
-use super::{Binder, Bound};
+use super::{Binder, Bound, StatementContext};
 use crate::error::Kind;
 use crate::query::is_deferred;
 use crate::syntax::bytes;
@@ -46,7 +46,7 @@ impl Binder<'_> {
         if self.context.dialect.cast_target(span.start).is_none()
             && functions::find(&name).is_none()
         {
-            return Err(unknown_function(&name, span));
+            return Err(self.context.unknown_function(&name, span));
         }
         Ok((name, span))
     }
@@ -98,7 +98,8 @@ impl Binder<'_> {
     }
 
     pub fn call(&self, name: &str, arguments: Vec<Typed>, span: impl Fn() -> Span) -> Bound {
-        let function = functions::find(name).ok_or_else(|| unknown_function(name, span()))?;
+        let function =
+            functions::find(name).ok_or_else(|| self.context.unknown_function(name, span()))?;
         if let Some(warning) = functions::warning(name, &arguments) {
             self.context.warn(SqlError::at(span(), warning));
         }
@@ -126,14 +127,19 @@ impl Binder<'_> {
     }
 }
 
-fn unknown_function(name: &str, span: Span) -> SqlError {
-    let error = SqlError::at(span, Kind::Function.absence(name));
-    if let Some((_, own)) = COUNTERPARTS.iter().find(|(other, _)| other.eq_ignore_ascii_case(name))
-    {
-        return error.advise(format!("that is Hive's name; in Flink SQL, use {own}"));
-    }
-    match suggest(name, functions::names().chain(aggregates::names())) {
-        Some(nearest) => error.advise(format!("did you mean `{nearest}`?")),
-        None => error,
+impl StatementContext<'_> {
+    fn unknown_function(&self, name: &str, span: Span) -> SqlError {
+        let error = SqlError::at(span, Kind::Function.absence(name));
+        if let Some((_, own)) =
+            COUNTERPARTS.iter().find(|(other, _)| other.eq_ignore_ascii_case(name))
+        {
+            return error.advise(format!("that is Hive's name; in Flink SQL, use {own}"));
+        }
+        let declared = self.functions.names(&self.function_database.borrow());
+        let built_in = functions::names().chain(aggregates::names()).map(|name| -> &str { name });
+        match suggest(name, built_in.chain(declared.iter().map(String::as_str))) {
+            Some(nearest) => error.advise(format!("did you mean `{nearest}`?")),
+            None => error,
+        }
     }
 }

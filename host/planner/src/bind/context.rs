@@ -2,11 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mqflow_expr::Typed;
+use mqflow_expr::user::Overload;
 use sqlparser::ast::{Expr, Spanned};
 
 use super::{Bound, Output};
+use crate::catalog::Functions;
 use crate::settings::QuerySettings;
 use crate::syntax::{FlinkDialect, Source, bytes};
 use crate::{Span, SqlError, limits};
@@ -17,6 +20,11 @@ pub struct StatementContext<'a> {
     pub settings: QuerySettings,
     /// The current database.
     pub database: String,
+    pub functions: &'a Functions<'a>,
+    /// Where a function's name with no database is looked for.
+    pub function_database: RefCell<String>,
+    /// The declared functions that were bound.
+    pub overloads: RefCell<Vec<Arc<dyn Overload>>>,
     /// The sizes of the expressions bound so far.
     pub operations: Cell<usize>,
     pub findings: RefCell<Findings>,

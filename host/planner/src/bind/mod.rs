@@ -9,6 +9,7 @@ mod operators;
 mod string_forms;
 mod survey;
 mod time_forms;
+mod user_calls;
 
 use mqflow_types::{SessionZone, SqlType};
 use sqlparser::ast::{AccessExpr, Expr, Ident, Subscript};
@@ -105,7 +106,7 @@ impl<'a> Binder<'a> {
         if let Some(bound) = self.hook.and_then(|hook| hook.bind(self, expression)) {
             return bound;
         }
-        let forms = [Self::string_form, Self::time_form, Self::json_form];
+        let forms = [Self::user_form, Self::string_form, Self::time_form, Self::json_form];
         if let Some(bound) = forms.iter().find_map(|form| form(self, expression)) {
             return bound;
         }

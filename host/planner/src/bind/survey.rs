@@ -19,6 +19,7 @@ impl StatementContext<'_> {
                     if ["WHEN", "SYMMETRIC"].contains(&&*call.name.to_string()) => {}
                 Expr::Function(call)
                     if call.over.is_some() || is_deferred(&call.name.to_string()) => {}
+                Expr::Function(call) if !matches!(self.user_function(&call.name), Ok(None)) => {}
                 Expr::Function(call) => drop(self.noted(binder.callee(call))),
                 _ => {}
             }

@@ -2,6 +2,7 @@
 
 mod alter;
 mod derive;
+mod functions;
 mod show;
 mod table;
 
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 pub use self::derive::add_query_columns;
+pub use self::functions::Functions;
 pub use self::table::TableEntry;
 use crate::bind::{Output, StatementContext};
 use crate::syntax::{AlterTable, CreateTable, CreateView, Declaration, Name, QueryText, TableName};
@@ -78,6 +80,10 @@ impl Default for Catalog {
     }
 }
 
+fn not_empty(Name { text, span }: &Name) -> SqlError {
+    SqlError::at(span.clone(), format!("the database `{text}` is not empty")).advise("add CASCADE")
+}
+
 impl Catalog {
     pub fn current_database(&self) -> &str {
         &self.current
@@ -105,15 +111,14 @@ impl Catalog {
         if !if_exists {
             self.check_database(&name)?;
         }
-        let Name { text, span } = name;
+        let Name { text, span } = name.clone();
         if text == self.current {
             return Err(SqlError::at(span, format!("the database `{text}` is in use"))
                 .advise("USE another one first"));
         }
         let is_inside = |key: &Key| key.database == text && !key.temporary;
         if !cascade && self.objects.keys().any(is_inside) {
-            return Err(SqlError::at(span, format!("the database `{text}` is not empty"))
-                .advise("add CASCADE"));
+            return Err(not_empty(&name));
         }
         self.objects.retain(|key, _| !is_inside(key));
         self.databases.remove(&text);

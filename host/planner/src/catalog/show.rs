@@ -30,7 +30,14 @@ impl Catalog {
                 list("database name", self.databases.iter().map(|it| &**it).collect())
             }
             Subject::CurrentDatabase => list("current database name", [&*self.current].into()),
-            Subject::Functions => list("function name", functions::names().collect()),
+            Subject::Functions | Subject::UserFunctions => {
+                let declared = context.functions.names(&self.current);
+                let mut names = BTreeSet::from_iter(declared.iter().map(String::as_str));
+                if matches!(subject, Subject::Functions) {
+                    names.extend(functions::names().map(|name| -> &str { name }));
+                }
+                list("function name", names)
+            }
             Subject::Objects { only_views, database } => {
                 database.iter().try_for_each(|name| self.check_database(name))?;
                 let database = database.as_ref().map_or(&self.current, |name| &name.text);

@@ -13,6 +13,8 @@ use crate::{Column, SqlError, Table};
 pub struct TableEntry {
     pub table: Arc<Table>,
     pub(super) definition: CreateTable,
+    /// The one that was current at its creation.
+    database: String,
 }
 
 impl TableEntry {
@@ -28,7 +30,8 @@ impl TableEntry {
                     .advise("its connector's options decide where a row goes"),
             );
         }
-        let entry = Self { table: Arc::new(describe(name, &definition)?), definition };
+        let (table, database) = (Arc::new(describe(name, &definition)?), context.database.clone());
+        let entry = Self { table, definition, database };
         entry.check_watermark(&entry.outputs(context)?, context)?;
         Ok(entry)
     }
@@ -40,7 +43,8 @@ impl TableEntry {
         context: &StatementContext<'_>,
     ) -> Result<Option<(&str, Typed)>, SqlError> {
         let Some((name, expression, _)) = &self.definition.watermark else { return Ok(None) };
-        Ok(Some((&name.text, Binder::new(context, columns).bind(expression)?)))
+        let bind = || Binder::new(context, columns).bind(expression);
+        Ok(Some((&name.text, context.with_functions_of(&self.database, bind)?)))
     }
 
     /// Every column, computed ones included, in terms of the stored ones. Bound anew for each
@@ -64,7 +68,7 @@ impl TableEntry {
                 Output::new(text, span, value)
             })),
         });
-        context.each(outputs)
+        context.with_functions_of(&self.database, || context.each(outputs))
     }
 
     fn check_watermark(

@@ -7,7 +7,7 @@ use mqflow_types::Field;
 use super::facts::{Facts, Key};
 use super::{
     Changes, Edge, Filter, Graph, JoinKind, Keyed, Logic, Node, NodeId, Operation, Project, Read,
-    Rules, describe, simplify,
+    Rules, abilities, describe, simplify,
 };
 use crate::{Span, SqlError};
 
@@ -131,6 +131,7 @@ impl Settler {
             return Ok(self.pass(node));
         }
         simplify::specialize(&mut keyed, facts, input);
+        abilities::check(&keyed, || any_updates.then(|| describe::updater(&self.graph, first)))?;
         let has_updates = match &keyed.logic {
             Logic::WindowAggregate(_)
             | Logic::WindowRank(_)

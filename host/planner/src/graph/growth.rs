@@ -47,7 +47,7 @@ fn keeps_values(call: &Call, updates: bool) -> bool {
         "COUNT" | "SUM" | "SUM0" | "AVG" | "VAR_POP" | "VAR_SAMP" | "STDDEV_POP"
         | "STDDEV_SAMP" => true,
         "MIN" | "MAX" | "FIRST_VALUE" | "LAST_VALUE" | "SINGLE_VALUE" => !updates,
-        _ => false,
+        _ => call.aggregate.user_function().is_some(),
     };
     !is_small || call.aggregate.is_distinct()
 }

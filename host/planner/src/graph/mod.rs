@@ -1,5 +1,6 @@
 //! A step of a job as plain data: what each node computes, and what flows along each edge.
 
+mod abilities;
 mod build;
 mod changes;
 mod describe;

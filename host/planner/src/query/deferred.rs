@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use mqflow_expr::aggregates::{self, Aggregate, Modifiers};
+use mqflow_expr::user::Kind;
 use mqflow_expr::{Expr, Typed, logic};
 use mqflow_types::{Field, SqlType};
 use sqlparser::ast::{
@@ -86,8 +87,15 @@ impl Hook for Deferrals<'_> {
             }));
         }
         let ast::Expr::Function(function) = expression else { return None };
-        let name = function.name.to_string().replace('`', "").to_ascii_uppercase();
-        (function.over.is_some() || is_deferred(&name)).then(|| {
+        let (name, is_deferred) = match self.planner.context.user_function(&function.name).ok()? {
+            Some(declared) => (format!("`{}`", declared.name), declared.kind() == Kind::Aggregate),
+            None => {
+                let name = function.name.to_string().replace('`', "").to_ascii_uppercase();
+                let is_deferred = function.over.is_some() || is_deferred(&name);
+                (name, is_deferred)
+            }
+        };
+        is_deferred.then(|| {
             self.is_needed.set(true);
             let text = self.planner.context.text_of(expression);
             self.call(binder, &Site { name, function, span: bytes(function.name.span()), text })
@@ -97,7 +105,7 @@ impl Hook for Deferrals<'_> {
 
 /// A call as it is written.
 pub struct Site<'q> {
-    /// In upper case.
+    /// In upper case, or for a declared function in backticks.
     pub name: String,
     pub function: &'q Function,
     pub span: Span,
@@ -209,7 +217,7 @@ impl<'p> Deferrals<'p> {
         if let Some(window) = &function.over {
             return self.over(binder, site, window);
         }
-        if aggregates::is_aggregate(name) {
+        if self.planner.context.is_aggregate(&function.name) {
             return self.aggregate(binder, site, Vec::new(), Deferred::Aggregate);
         }
         let arguments = binder.plain_arguments(function, name, span)?;
@@ -254,8 +262,8 @@ impl<'p> Deferrals<'p> {
             let call = AggregateCall { aggregate, arguments, filter: filter.clone() };
             self.defer(wrap(call), &result, site)
         };
-        let zone = self.planner.context.settings.zone;
-        aggregates::bind(&site.name, arguments, modifiers, zone, &mut register).map_err(place)
+        let name = (&site.function.name, site.name.as_str());
+        self.planner.context.bind_aggregate(name, arguments, modifiers, &mut register)
     }
 }
 

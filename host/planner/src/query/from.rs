@@ -93,8 +93,11 @@ impl QueryPlanner<'_> {
                 (left, None, call) => {
                     let link = join.map_or(Some(Link::CROSS), Link::of);
                     let (Some(call), Some(link)) = (call, link) else {
-                        return Err(SqlError::unsupported(span, "this kind of JOIN with UNNEST")
-                            .advise("use CROSS JOIN, JOIN … ON or LEFT JOIN … ON"));
+                        return Err(SqlError::unsupported(
+                            span,
+                            "this kind of JOIN with UNNEST or a table function",
+                        )
+                        .advise("use CROSS JOIN, JOIN … ON or LEFT JOIN … ON"));
                     };
                     let mut relation =
                         left.map_or(Ok(Arm::default().into()), |it| self.relation_of(it))?;

@@ -99,7 +99,9 @@ impl QueryPlanner<'_> {
                     })?;
                     Operand::of(item)
                 }
-                (Expr::Function(call), Some(input)) if is_deferred(&call.name.to_string()) => {
+                (Expr::Function(call), Some(input))
+                    if self.context.is_aggregate_or(&call.name, is_deferred) =>
+                {
                     self.operand(&written.expr, input)?
                 }
                 _ => self.operand(&written.expr, &of_items)?,

@@ -1,7 +1,7 @@
 //! Calls with `OVER`.
 
 use mqflow_expr::coercion::has_order;
-use mqflow_expr::{Expr, Typed, aggregates};
+use mqflow_expr::{Expr, Typed};
 use mqflow_types::{Field, SqlType};
 use sqlparser::ast::{
     Ident, NamedWindowExpr, OrderByExpr, OrderBySort, WindowFrame, WindowFrameBound,
@@ -86,7 +86,7 @@ impl Deferrals<'_> {
             let result = Field { nullable: false, ..Field::new(name, SqlType::BigInt) };
             return Ok(self.defer(Deferred::RowNumber(window), &result, site));
         }
-        if !is_ranking && name != "LAG" && !aggregates::is_aggregate(name) {
+        if !is_ranking && name != "LAG" && !planner.context.is_aggregate(&function.name) {
             return Err(SqlError::unsupported(span.clone(), &format!("{name} with OVER")).advise(
                 "a frame ends at its own row; use an aggregate function, LAG, ROW_NUMBER, \
                      RANK or DENSE_RANK",

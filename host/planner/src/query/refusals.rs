@@ -110,7 +110,8 @@ pub fn table_factor(factor: &TableFactor, span: Span) -> SqlError {
         | TableFactor::Function { .. } => SqlError::unsupported(
             span,
             "a table function other than TUMBLE, HOP, CUMULATE, SESSION and UNNEST",
-        ),
+        )
+        .advise("for one that CREATE FUNCTION declares, write LATERAL TABLE(f(…))"),
         TableFactor::Table { version: Some(_), .. } => {
             SqlError::unsupported(span, "this way to name a version")
         }

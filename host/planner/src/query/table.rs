@@ -104,7 +104,8 @@ impl QueryPlanner<'_> {
             .advise("put it after the table's name, inside the view"));
         }
         let scope = Scope::new(&view.database, depth);
-        let relation = self.query(&view.query.tree, view.query.start, scope)?;
+        let plan = || self.query(&view.query.tree, view.query.start, scope);
+        let relation = self.context.with_functions_of(&view.database, plan)?;
         if !relation.columns().iter().map(|column| &column.name).eq(&view.query_columns) {
             let message = format!("the tables under the view `{text}` have other columns now");
             return Err(SqlError::at(span, message).advise("drop the view and create it again"));

@@ -1,13 +1,14 @@
-//! UNNEST in FROM: its columns, and how they join the row that they came from.
+//! UNNEST and table functions in FROM: their columns, and how those join the row that they came from.
 
 use mqflow_expr::Typed;
 use mqflow_types::{Field, SqlType};
 use sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, Join, JoinConstraint, JoinOperator, Spanned, TableAlias,
-    TableFactor,
+    Expr, Function, FunctionArg, FunctionArgExpr, Join, JoinConstraint, JoinOperator, Spanned,
+    TableAlias, TableFactor,
 };
 
 use super::flow::{Step, Unnesting};
+use super::windows::WindowCall;
 use super::{Arm, QueryPlanner, Relation, relation};
 use crate::bind::{Binder, Output};
 use crate::graph::Part;
@@ -16,9 +17,16 @@ use crate::{Span, SqlError};
 
 pub struct UnnestCall<'q> {
     span: Span,
-    arguments: &'q [FunctionArg],
+    source: Source<'q>,
     with_ordinality: bool,
     alias: Option<&'q TableAlias>,
+}
+
+/// What makes the rows.
+enum Source<'q> {
+    Unnest(&'q [FunctionArg]),
+    /// A table function, which gives an array of them.
+    Function(&'q Function),
 }
 
 impl<'q> UnnestCall<'q> {
@@ -37,10 +45,38 @@ impl<'q> UnnestCall<'q> {
             TableFactor::Function { name, args, with_ordinality, alias, lateral: _ } => {
                 (name, args, *with_ordinality, alias.as_ref())
             }
+            TableFactor::TableFunction { expr: Expr::Function(call), alias }
+                if WindowCall::of(factor).is_none() =>
+            {
+                let (span, source) = (bytes(call.name.span()), Source::Function(call));
+                return Some(Self { span, source, with_ordinality: false, alias: alias.as_ref() });
+            }
             _ => return None,
         };
-        let call = Self { span: bytes(name.span()), arguments, with_ordinality, alias };
-        name.to_string().eq_ignore_ascii_case("UNNEST").then_some(call)
+        let (name, source) = match (&*name.to_string().to_ascii_uppercase(), &arguments[..]) {
+            ("UNNEST", _) => (name, Source::Unnest(arguments)),
+            ("TABLE", [FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Function(call)))]) => {
+                (&call.name, Source::Function(call))
+            }
+            _ => return None,
+        };
+        Some(Self { span: bytes(name.span()), source, with_ordinality, alias })
+    }
+
+    /// The collection that a row gives, with its place and its text.
+    fn bind(&self, binder: &Binder<'_>) -> Result<(Typed, Span, String), SqlError> {
+        let context = binder.context;
+        match self.source {
+            Source::Unnest([FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))]) => {
+                let span = context.span_of(argument);
+                Ok((binder.bind(argument)?, span.clone(), context.source.quote(span)))
+            }
+            Source::Unnest(_) => Err(SqlError::at(self.span.clone(), "UNNEST takes one argument")),
+            Source::Function(call) => {
+                let text = context.text_of(&Expr::Function(call.clone()));
+                Ok((binder.table_function(call)?, self.span.clone(), text))
+            }
+        }
     }
 }
 
@@ -77,17 +113,12 @@ impl QueryPlanner<'_> {
         call: &UnnestCall<'_>,
         link: Link<'_>,
     ) -> Result<(), SqlError> {
-        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] = call.arguments else {
-            return Err(SqlError::at(call.span.clone(), "UNNEST takes one argument"));
-        };
-        let span = self.context.span_of(argument);
-        let text = self.context.source.quote(span.clone());
         for arm in &mut relation.arms {
-            let collection = Binder::new(self.context, &arm.columns).bind(argument)?;
+            let (collection, span, text) = call.bind(&Binder::new(self.context, &arm.columns))?;
             let mut parts = parts(&collection.sql_type).ok_or_else(|| {
                 let found = &collection.sql_type;
                 let message = format!("UNNEST needs an ARRAY, a MAP or a MULTISET, not {found}");
-                SqlError::at(span.clone(), message)
+                SqlError::at(span, message)
             })?;
             if call.with_ordinality {
                 let field = Field { nullable: false, ..Field::new("ORDINALITY", SqlType::Int) };
@@ -112,7 +143,7 @@ impl QueryPlanner<'_> {
                 parts: parts.into_iter().map(|(part, _)| part).collect(),
                 on: on.filter(|on| on.constant() != Some(&true.into())),
                 outer: link.outer,
-                text: text.clone(),
+                text,
             })));
         }
         Ok(())

@@ -19,6 +19,7 @@ pub enum Subject {
         database: Option<Name>,
     },
     Functions,
+    UserFunctions,
     Columns(TableName),
     /// With `TABLE` or `VIEW`.
     Definition(&'static str, TableName),
@@ -33,12 +34,11 @@ pub struct Filter {
     pub ignores_case: bool,
 }
 
-const FIXED: [(&str, &str, &[&str]); 8] = [
+const FIXED: [(&str, &str, &[&str]); 7] = [
     ("CATALOGS", "catalog name", &["default_catalog"]),
     ("CURRENT CATALOG", "current catalog name", &["default_catalog"]),
     ("MODULES", "module name", &["core"]),
     ("FULL MODULES", "module name", &["core"]),
-    ("USER FUNCTIONS", "function name", &[]),
     ("PROCEDURES", "procedure name", &[]),
     ("JARS", "jars", &[]),
     ("JOBS", "job id", &[]),
@@ -55,6 +55,8 @@ impl Cursor<'_, '_> {
             Subject::CurrentDatabase
         } else if self.take("FUNCTIONS") {
             Subject::Functions
+        } else if self.take("USER FUNCTIONS") {
+            Subject::UserFunctions
         } else if let Some(word) = ["TABLES", "VIEWS"].into_iter().find(|word| self.take(word)) {
             let database = (self.take("FROM") || self.take("IN")).then(|| self.database_name());
             Subject::Objects { only_views: word == "VIEWS", database: database.transpose()? }

@@ -5,7 +5,10 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::{Cursor, Parsed};
-use super::{AlterTable, CreateTable, CreateView, Name, Show, Subject, TableName, check_catalog};
+use super::{
+    AlterTable, CreateTable, CreateView, FunctionCommand, Name, Show, Subject, TableName,
+    check_catalog,
+};
 use crate::graph::OnConflict;
 use crate::{Property, Span, SqlError, limits, suggest};
 
@@ -36,6 +39,7 @@ pub enum Command {
     /// A database, or else the one catalog.
     Use(Option<Name>),
     AlterTable(AlterTable),
+    Function(FunctionCommand),
     Show(Show),
     /// A statement about Flink's JVM, with its warning.
     Ignored(SqlError),
@@ -103,6 +107,8 @@ impl Cursor<'_, '_> {
             Ok(Command::DropDatabase { name, if_exists, cascade })
         } else if let Some(words) = IGNORED.into_iter().find(|words| self.take(words)) {
             self.ignored(words, start)
+        } else if let Some(command) = self.function_command()? {
+            Ok(Command::Function(command))
         } else if self.take("ALTER TABLE") {
             self.alter_table().map(Command::AlterTable)
         } else if self.take("SHOW") {
@@ -152,7 +158,7 @@ impl Cursor<'_, '_> {
 
     fn ignored(&mut self, words: &str, start: usize) -> Parsed<Command> {
         let warning = SqlError::at(self.span_from(start), format!("{words} has no effect"))
-            .advise("mqflow runs no Java: its functions are built in, and connectors are plugins");
+            .advise("mqflow runs no Java: plugins stand for its connectors and functions");
         if words.ends_with("JAR") {
             self.string()?;
         } else {
@@ -208,11 +214,11 @@ impl Cursor<'_, '_> {
         if let Some(keyword) = ["TABLE", "VIEW"].into_iter().find(|keyword| self.take(keyword)) {
             return Ok((keyword, temporary));
         }
-        let objects = ["FUNCTION", "SYSTEM FUNCTION", "CATALOG", "MODEL"];
+        let objects = ["CATALOG", "MODEL"];
         let mut objects = objects.into_iter().chain(["MATERIALIZED TABLE", "OR REPLACE"]);
         Err(match objects.find(|object| self.take(object)) {
             Some(name) => SqlError::unsupported(self.span_from(start), &format!("{verb} {name}")),
-            None => self.expected("TABLE, VIEW or DATABASE"),
+            None => self.expected("TABLE, VIEW, DATABASE or FUNCTION"),
         })
     }
 

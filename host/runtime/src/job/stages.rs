@@ -24,6 +24,11 @@ pub enum Ending {
 }
 
 pub fn run(job: &Arc<RunningJob>, mut store: Store) -> Outcome<Ending> {
+    for function in &job.plan.functions {
+        function
+            .open(&job.plan.settings.job_parameters)
+            .map_err(|cause| Failure::fatal(cause.0))?;
+    }
     if store.is_doomed() {
         fresh::discard_state(job, &mut store)?;
     }

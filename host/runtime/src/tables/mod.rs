@@ -29,6 +29,7 @@ pub use explain::explain;
 pub use implicit::RESULT_TABLE;
 pub use metadata::sql_type_of;
 use mqflow_connector_api::Side;
+use mqflow_expr::user::Overload;
 use mqflow_planner::{Job, SqlError, Table};
 use mqflow_types::SessionZone;
 pub use payload::SKIP_HEADER;
@@ -49,6 +50,7 @@ pub struct JobPlan {
     pub settings: Settings,
     pub sharing: Sharing,
     pub stages: Vec<Stage>,
+    pub functions: Vec<Arc<dyn Overload>>,
     /// The planner's warnings, and those about unused tables.
     pub script_warnings: Vec<SqlError>,
     /// What the statements that run nothing print.
@@ -126,7 +128,8 @@ pub fn join(
             script_warnings.push(SqlError { span: table.span.clone(), message, help: None });
         }
     }
-    Ok(JobPlan { name, stages, settings, sharing, script_warnings, answers })
+    let functions = job.functions.clone();
+    Ok(JobPlan { name, stages, functions, settings, sharing, script_warnings, answers })
 }
 
 fn is_blocked(job: &Job, table: &Table) -> bool {

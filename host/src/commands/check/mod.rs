@@ -95,7 +95,7 @@ fn examine(
     registry: &Registry,
     verdict: &mut Verdict,
 ) -> Outcome<()> {
-    let Parsed { job, faults, overrides } = Parsed::new(script, flags)?;
+    let Parsed { job, faults, overrides } = Parsed::new(script, flags, registry)?;
     verdict.blockers = faults;
     let (settings, notes) = Settings::new(&job, &overrides).unwrap_or_else(|failure| {
         verdict.blockers.push(failure);

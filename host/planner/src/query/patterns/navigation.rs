@@ -157,9 +157,8 @@ impl<'n> Navigation<'n> {
             let summary = place_in(&mut self.summaries.borrow_mut(), summary);
             Typed::column(self.column_of(Probe::Summary(summary)), &result)
         };
-        let zone = binder.context.settings.zone;
-        aggregates::bind(name, arguments, Modifiers::default(), zone, &mut register)
-            .map_err(|fault| SqlError::at(span, fault))
+        let modifiers = Modifiers::default();
+        binder.context.bind_aggregate((&call.name, name), arguments, modifiers, &mut register)
     }
 
     /// As in Flink, it is a TIMESTAMP unless it is given a column of instants.
@@ -226,7 +225,7 @@ impl Hook for Navigation<'_> {
             "MATCH_PROCTIME" => {
                 arguments().and_then(|it| binder.call("PROCTIME", it, || span.clone()))
             }
-            _ if aggregates::is_aggregate(&name) => self.summary(binder, call, &name, span),
+            _ if binder.context.is_aggregate(&call.name) => self.summary(binder, call, &name, span),
             _ if reads_a_match(&name) => {
                 arguments().and_then(|it| self.step(&name, it, span.clone()))
             }
