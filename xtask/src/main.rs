@@ -33,7 +33,7 @@ enum Task {
     Demo,
     /// Measure a release build against Apache Flink, and write the results to target/bench
     Bench {
-        /// Only these of files, formats, state, kafka, rocketmq, databases and nexmark, or a query such as q5
+        /// Only these of files, formats, functions, state, kafka, rocketmq, databases and nexmark, or a query such as q5
         groups: Vec<String>,
     },
     /// Write docs/reference from the connectors' declarations
@@ -89,6 +89,7 @@ fn main() -> Result<()> {
 fn bench(workspace: &Workspace, groups: &[String]) -> Result<()> {
     debian::provide(&[debian::FOR_BUILDING, debian::FOR_BROKERS])?;
     build::build(workspace, Profile::Release)?;
+    run(workspace::cargo("build").args(["--release", "--package", "mqflow-example-functions"]))?;
     let bench = ["--release", "--package", "mqflow-bench", "--"];
     run(workspace::cargo("run").args(bench).args(groups))
 }

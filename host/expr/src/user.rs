@@ -57,6 +57,9 @@ pub trait Overload: fmt::Debug + Send + Sync {
     /// Sets it up, before any other call.
     fn open(&self, job_parameters: &BTreeMap<String, String>) -> Result<(), EvalError>;
 
+    /// Lets it release what it has set up.
+    fn close(&self);
+
     /// A table function gives for each row an ARRAY of its rows.
     fn evaluate(&self, arguments: &[Arg], rows: usize) -> Evaluated;
 

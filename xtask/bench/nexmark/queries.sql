@@ -71,6 +71,15 @@ CREATE VIEW arrivals AS SELECT bidder, PROCTIME() AS arrived FROM bids;
 INSERT INTO dst SELECT bidder, COUNT(*), window_start, window_end
 FROM TUMBLE(TABLE arrivals, DESCRIPTOR(arrived), INTERVAL '10' SECOND) GROUP BY bidder, window_start, window_end;
 
+-- q14: Dear bids, with a function of one's own
+CREATE FUNCTION count_char AS 'example.CountChar';
+CREATE TABLE dst (auction BIGINT, bidder BIGINT, euros DECIMAL(23, 3), time_of_day STRING, ts TIMESTAMP(3),
+  extra STRING, letters BIGINT) WITH ({sink});
+INSERT INTO dst SELECT auction, bidder, 0.908 * price,
+  CASE WHEN HOUR(ts) BETWEEN 8 AND 18 THEN 'day' WHEN HOUR(ts) <= 6 OR HOUR(ts) >= 20 THEN 'night' ELSE 'other' END,
+  ts, extra, count_char(extra, 'c')
+FROM bids WHERE 0.908 * price > 1000000 AND 0.908 * price < 50000000;
+
 -- q15: Distinct counts by day
 CREATE TABLE dst (bid_day STRING, bids BIGINT, low_bids BIGINT, middle_bids BIGINT, high_bids BIGINT,
   bidders BIGINT, low_bidders BIGINT, middle_bidders BIGINT, high_bidders BIGINT,

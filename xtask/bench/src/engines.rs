@@ -22,6 +22,10 @@ pub const FLINK_ARTIFACTS: &[&str] = &[
     "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2",
 ];
 
+const COUNT_CHAR: (&str, &str) =
+    ("example/CountChar.java", include_str!("../java/example/CountChar.java"));
+const EXAMPLE_FUNCTIONS: &str = "libmqflow_example_functions.so";
+
 pub struct Engines {
     pub scratch: PathBuf,
     flink: Classpath,
@@ -92,8 +96,13 @@ impl Drop for Running {
 
 impl Engines {
     pub fn new(scratch: PathBuf) -> Result<Self> {
-        fs::create_dir_all(&scratch)?;
-        Ok(Self { scratch, flink: flink::classpath(FLINK_ARTIFACTS)?, names: Cell::new(0) })
+        // mqflow takes it for the user's own folder of plugins.
+        let plugins = scratch.join("mqflow/plugins");
+        fs::create_dir_all(&plugins)?;
+        fs::copy(profile_dir().join(EXAMPLE_FUNCTIONS), plugins.join(EXAMPLE_FUNCTIONS))
+            .context("the example functions are not built: run `cargo xtask bench`")?;
+        let flink = flink::classpath(FLINK_ARTIFACTS)?.with_files("functions", &[COUNT_CHAR])?;
+        Ok(Self { scratch, flink, names: Cell::new(0) })
     }
 
     /// For a new file, folder or topic.
@@ -114,6 +123,7 @@ impl Engines {
 
     pub fn start_mqflow(&self, script: &str, args: &[&str]) -> Result<Running> {
         let mut command = Command::new(profile_dir().join("mqflow"));
+        command.env("XDG_DATA_HOME", &self.scratch);
         command.current_dir(&self.scratch).args(["--log-level", "error", "run"]);
         Running::start(command.arg(self.saved(script)?).args(args))
     }

@@ -4,6 +4,7 @@ mod databases;
 mod digest;
 mod engines;
 mod files;
+mod functions;
 mod kafka;
 mod latency;
 mod metrics;
@@ -28,9 +29,10 @@ const NEXMARK: &str = "nexmark";
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 7] = [
     ("files", files::measure_json),
     ("formats", files::measure_formats),
+    ("functions", functions::measure),
     ("state", state::measure),
     ("kafka", kafka::measure),
     ("rocketmq", rocketmq::measure),

@@ -89,7 +89,7 @@ pub struct PluginOverload {
     registered: Arc<RegisteredFunction>,
     signature: Signature,
     shape: Arc<Shape>,
-    /// `None` until the job starts.
+    /// `None` unless the job runs.
     pool: Mutex<Option<Pool>>,
 }
 
@@ -123,7 +123,7 @@ impl PluginOverload {
     fn instance(&self) -> Result<Instance, EvalError> {
         let (mut pool, own) = (self.pool.lock(), thread::current().id());
         let Some(Pool { context, instances, can_grow }) = &mut *pool else {
-            return Err(self.shape.fault(Error::fatal("it is called before the job starts")));
+            return Err(self.shape.fault(Error::fatal("it is called while no job runs")));
         };
         let found = (instances.iter().position(|(user, _)| *user == own))
             .or_else(|| instances.iter().position(|(_, it)| Arc::strong_count(it) == 1));
@@ -153,6 +153,10 @@ impl Overload for PluginOverload {
             *pool = Some(Pool { context, instances, can_grow: true });
         }
         Ok(())
+    }
+
+    fn close(&self) {
+        *self.pool.lock() = None;
     }
 
     fn evaluate(&self, arguments: &[Arg], rows: usize) -> Evaluated {

@@ -23,12 +23,15 @@ pub enum Ending {
     Abandoned(String),
 }
 
-pub fn run(job: &Arc<RunningJob>, mut store: Store) -> Outcome<Ending> {
-    for function in &job.plan.functions {
-        function
-            .open(&job.plan.settings.job_parameters)
-            .map_err(|cause| Failure::fatal(cause.0))?;
-    }
+pub fn run(job: &Arc<RunningJob>, store: Store) -> Outcome<Ending> {
+    let (functions, parameters) = (&job.plan.functions, &job.plan.settings.job_parameters);
+    let opened = functions.iter().try_for_each(|function| function.open(parameters));
+    let ending = opened.map_err(|cause| Failure::fatal(cause.0)).and_then(|()| run_all(job, store));
+    functions.iter().for_each(|function| function.close());
+    ending
+}
+
+fn run_all(job: &Arc<RunningJob>, mut store: Store) -> Outcome<Ending> {
     if store.is_doomed() {
         fresh::discard_state(job, &mut store)?;
     }

@@ -79,6 +79,17 @@ fn it_agrees_with_a_built_in_function_in_every_operator() {
 }
 
 #[test]
+fn accumulators_survive_several_threads_and_a_spill_to_disk() {
+    let lines = String::from_iter((0..12_000).map(|at| format!("{},{at}\n", at % 6_000)));
+    let query = format!(
+        "SET 'parallelism.default' = '3'; SET 'mqflow.state.memory-mb' = '1'; {BATCH}
+         SELECT COUNT(*) FROM (SELECT k, WeightedAverage(v, 1) AS m FROM t GROUP BY k)
+         WHERE m = k + 3000"
+    );
+    assert_eq!(Case::new("k INT, v DOUBLE", &lines).texts(&query), ["6000"]);
+}
+
+#[test]
 fn it_takes_distinct_and_filter() {
     for query in queries().iter().filter(|it| !it.contains("MATCH") && !it.contains("OVER")) {
         assert_same(query, "WeightedAverage(DISTINCT v, 1)", "AVG(DISTINCT v)");

@@ -1,5 +1,6 @@
 //! Scalar functions: their types, their errors, and when they run.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use mqflow_connector_api::DataType::{BigInt, Double, Int, String as Text};
@@ -99,6 +100,20 @@ fn a_function_opens_with_the_jobs_parameters() {
     assert_eq!(case().texts(&set(".mask' = ':'")), [":::"]);
     case().fails(&set("' = 'mask:##'"), &["`example.Mask` failed: while opening", "one character"]);
     case().fails(&set("' = 'mask'"), &["key:value"]);
+}
+
+#[test]
+fn calls_of_one_signature_share_a_set_up_that_ends_with_the_job() {
+    let held = Arc::new(());
+    let weak = Arc::downgrade(&held);
+    let holders = Function::scalar_with(
+        "holders",
+        move |_| Ok(weak.upgrade().ok_or("gone")?),
+        |own, _| Ok(Value::Integer(Arc::strong_count(own) as i64 - 1)),
+    );
+    let query = "SELECT holders(n) * holders(n + 1) FROM t";
+    assert_eq!(numbers().with(holders.signature([Int], Int)).texts(query), ["1"; 3]);
+    assert_eq!(Arc::strong_count(&held), 1);
 }
 
 #[test]
