@@ -65,7 +65,8 @@ pub trait Database: Sized + Send + Sync + 'static {
 /// Rows with all of the table's columns. Where it has a primary key, no key comes twice.
 #[derive(Debug, Default)]
 pub struct Changes<'a> {
-    /// Appended, or upserted if the table has a primary key.
+    /// Appended, or upserted if the table has a primary key. Their order counts where the database
+    /// takes two keys for one.
     pub writes: Vec<Vec<Value<'a>>>,
     /// Only their key columns count.
     pub deletes: Vec<Vec<Value<'a>>>,

@@ -1,7 +1,7 @@
 //! PostgreSQL. Rows and keys travel as one array for each column, which `unnest` makes a table of.
 //!
-//! No statement is kept prepared. Each carries many rows, so planning it costs little, and it
-//! works through a pooler and after a change to the table.
+//! No statement is kept prepared. Each carries many rows, so planning it costs little, and
+//! the plan suits their number.
 
 mod catalog;
 mod connection;

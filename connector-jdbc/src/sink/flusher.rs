@@ -36,19 +36,25 @@ impl<D: Database> Flusher<D> {
         let places = batches.iter().flat_map(|it| (0..it.len()).map(move |index| (it, index)));
         let places: Vec<Place<'_>> = places.collect();
         let (mut rest, mut limit) = (places.as_slice(), self.transaction_rows);
-        // How many of the first rows of `rest` were in a transaction that was refused.
+        // How many of the first rows of `rest` a trigger has objected to through all retries.
         let mut suspects = 0usize;
         while !rest.is_empty() {
             // Halves are of the rows as they came, so a refused change leaves its key's earlier one.
             let (changes, covered) =
                 reduce(&rest[..limit.min(rest.len())], &self.remote.target.key)?;
-            match self.apply_with_retries(&changes, suspects > 0).await? {
-                Some(_) if covered > 1 => {
-                    (suspects, limit) = (suspects.max(covered), covered / 2);
+            match self.apply_with_retries(&changes, suspects >= covered).await {
+                Ok(()) => limit = (2 * covered).min(self.transaction_rows),
+                Err(Failure::Refused(cause) | Failure::Objected(cause)) if covered == 1 => {
+                    self.refuse(rest[0], &cause)?
+                }
+                Err(failure @ (Failure::Refused(_) | Failure::Objected(_))) => {
+                    if matches!(failure, Failure::Objected(_)) {
+                        suspects = suspects.max(covered);
+                    }
+                    limit = covered / 2;
                     continue;
                 }
-                Some(cause) => self.refuse(rest[0], &cause)?,
-                None => limit = (2 * covered).min(self.transaction_rows),
+                Err(failure) => return Err(failure.into()),
             }
             suspects = suspects.saturating_sub(covered);
             rest = &rest[covered..];
@@ -56,25 +62,21 @@ impl<D: Database> Flusher<D> {
         Ok(())
     }
 
-    /// Returns the cause if the database refuses the rows. An objection that `has_lasted` through
-    /// the retries of a larger transaction is not waited out again.
-    async fn apply_with_retries(
-        &mut self,
-        changes: &Changes<'_>,
-        has_lasted: bool,
-    ) -> Result<Option<String>> {
+    /// An objection that `has_lasted` through a larger transaction's retries is not waited out again.
+    async fn apply_with_retries(&mut self, changes: &Changes<'_>, has_lasted: bool) -> Outcome<()> {
         let mut retries = 0;
         loop {
-            let Err(failure) = self.apply(changes).await else { return Ok(None) };
+            let Err(failure) = self.apply(changes).await else { return Ok(()) };
             let is_last = retries == self.max_retries;
             let given_up =
                 |cause| format!("{cause} (after the {retries} retries of '{MAX_RETRIES}')");
             let cause = match failure {
-                Failure::Final(error) => return Err(error),
-                Failure::Refused(cause) => return Ok(Some(cause)),
-                Failure::Objected(cause) if is_last || has_lasted => return Ok(Some(cause)),
-                Failure::Lost(cause) if is_last => return Err(Error::retryable(given_up(cause))),
-                Failure::Passing(cause) if is_last => return Err(Error::fatal(given_up(cause))),
+                Failure::Final(_) | Failure::Refused(_) => return Err(failure),
+                Failure::Objected(_) if is_last || has_lasted => return Err(failure),
+                Failure::Lost(cause) if is_last => return Err(Failure::Lost(given_up(cause))),
+                Failure::Passing(cause) if is_last => {
+                    return Err(Error::fatal(given_up(cause)).into());
+                }
                 Failure::Objected(cause) | Failure::Lost(cause) | Failure::Passing(cause) => cause,
             };
             self.context.host.count("retries", 1);

@@ -26,8 +26,13 @@ struct Secrets {
     pieces: HashSet<[u8; PIECE]>,
 }
 
-/// For the values of secret options.
+/// For the values of secret options, and the passwords among a JDBC URL's parameters.
 pub fn remember_options(specs: &[OptionSpec], options: &Options) {
+    let urls = options.given().filter_map(|(_, value)| value.trim().strip_prefix("jdbc:"));
+    let parameters = urls.flat_map(|url| url.split(['?', '&'])).filter_map(|it| it.split_once('='));
+    let passwords = parameters.filter(|(name, _)| name.to_lowercase().ends_with("password"));
+    passwords.for_each(|(_, value)| drop(remember(value)));
+
     let is_secret = |key: &str| specs.iter().any(|spec| spec.secret && spec.matches(key));
     options.given().filter(|(key, _)| is_secret(key)).for_each(|(_, value)| drop(remember(value)));
 }

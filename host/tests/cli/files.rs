@@ -226,7 +226,7 @@ fn a_legacy_table_is_told_its_new_keys() {
 
 #[test]
 fn a_missing_connector_is_not_said_to_exist_somewhere() {
-    let script = "CREATE TABLE t (a INT) WITH ('connector' = 'jdbc'); SELECT a FROM t";
+    let script = "CREATE TABLE t (a INT) WITH ('connector' = 'hbase'); SELECT a FROM t";
     Job::new(script).check().exit_code(2).stderr_has("Flink's JARs cannot be loaded");
 }
 

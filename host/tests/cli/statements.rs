@@ -70,11 +70,11 @@ fn a_row_may_have_no_fields() {
 #[test]
 fn an_unused_table_or_the_base_of_a_like_needs_no_connector() {
     let job = Job::new(
-        "CREATE TABLE bare (a INT); CREATE TABLE other (a INT) WITH ('connector' = 'jdbc');
+        "CREATE TABLE bare (a INT); CREATE TABLE other (a INT) WITH ('connector' = 'hbase');
          CREATE TABLE base (a INT) WITH ('connector' = 'filesystem', 'format' = 'json');
          CREATE TABLE t WITH ('path' = 'input') LIKE base; SELECT a FROM t",
     );
-    let outcome = job.check().success().stderr_has("no connector 'jdbc'");
+    let outcome = job.check().success().stderr_has("no connector 'hbase'");
     assert!(!outcome.stderr.contains("`bare`") && !outcome.stderr.contains("`base`"));
 }
 

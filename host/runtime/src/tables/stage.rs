@@ -166,6 +166,8 @@ impl Stage {
         let (to, cause) = (&sink.endpoint.table, updater(&self.graph, route.write));
         let own = if sink.endpoint.registered.descriptor.inserts_only {
             "this connector takes inserts only, in any format"
+        } else if sink.plan.value.format == mqflow_connector_api::Payload::ROWS {
+            "if its connector can upsert, declare a PRIMARY KEY (…) NOT ENFORCED"
         } else {
             "write it in a changelog format, such as debezium-json"
         };
