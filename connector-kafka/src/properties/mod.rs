@@ -2,10 +2,8 @@
 
 mod defaults;
 mod jaas;
-mod jks;
 mod keys;
 mod sasl;
-mod store_file;
 mod stores;
 #[cfg(test)]
 mod tests;

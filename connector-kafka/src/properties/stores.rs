@@ -1,15 +1,12 @@
 //! Hands Java's trust store and key store to librdkafka as PEM, in memory.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 
 use mqflow_connector_api::{Error, Options, Result};
 use openssl::error::ErrorStack;
 use openssl::x509::X509;
 use rdkafka::ClientConfig;
-
-use super::store_file::{self, Fault};
+use mqflow_keystore::Fault;
 
 const TRUST_FILE: &str = "ssl.truststore.location";
 const TRUST_PASSWORD: &str = "ssl.truststore.password";
@@ -40,7 +37,6 @@ const EXCLUSIVE: [&[&str]; 3] = [
     &[STORE_FILE, KEY_PEM, "ssl.key.location", "ssl.key.pem"],
     &[STORE_FILE, CHAIN_PEM, "ssl.certificate.location", "ssl.certificate.pem"],
 ];
-const LARGEST_FILE_MIB: u64 = 16;
 
 #[derive(Default, Hash)]
 pub struct Stores {
@@ -78,13 +74,13 @@ impl Stores {
 
     pub fn load_into(&self, config: &mut ClientConfig) -> Result<()> {
         if let Some((source, content)) = self.content(TRUST_FILE, &[TRUST_PEM])? {
-            let trusted = store_file::trusted(&content, self.get(TRUST_PASSWORD))
+            let trusted = mqflow_keystore::trusted(&content, self.get(TRUST_PASSWORD))
                 .map_err(|fault| explain(fault, source, TRUST_PASSWORD))?;
             config.set("ssl.ca.pem", chain_pem(&trusted)?);
         }
         if let Some((source, content)) = self.content(STORE_FILE, &[KEY_PEM, CHAIN_PEM])? {
             let identity =
-                store_file::identity(&content, self.get(STORE_PASSWORD), self.get(KEY_PASSWORD))
+                mqflow_keystore::identity(&content, self.get(STORE_PASSWORD), self.get(KEY_PASSWORD))
                     .map_err(|fault| explain(fault, source, STORE_PASSWORD))?;
             config.set("ssl.key.pem", text(identity.key.private_key_to_pem_pkcs8())?);
             config.set("ssl.certificate.pem", chain_pem(&identity.chain)?);
@@ -102,12 +98,9 @@ impl Stores {
             let parts: Option<Vec<_>> = inline.iter().map(|key| self.get(key)).collect();
             return Ok(parts.map(|parts| (inline[0], parts.join("\n").into_bytes())));
         };
-        let (limit, mut content) = (LARGEST_FILE_MIB << 20, Vec::new());
-        let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut content));
-        let cause = match read {
-            Ok(size) if size as u64 <= limit => return Ok(Some((file, content))),
-            Ok(_) => format!("it is larger than {LARGEST_FILE_MIB} MiB"),
-            Err(cause) => cause.to_string(),
+        let cause = match mqflow_keystore::read(path) {
+            Ok(content) => return Ok(Some((file, content))),
+            Err(cause) => cause,
         };
         let message = format!("names {path}, which cannot be read: {cause}");
         Err(Error::option(format!("properties.{file}"), message)

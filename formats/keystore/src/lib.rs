@@ -1,15 +1,20 @@
 //! Decodes a key store or trust store. As in Java, the content decides between JKS and PKCS12.
 
+mod jks;
+
+use std::fs::File;
+use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use openssl::base64;
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
 use openssl::provider::Provider;
+use openssl::stack::Stack;
 use openssl::x509::{X509, X509VerifyResult};
 use regex::Regex;
 
-use super::jks;
+const LARGEST_FILE_MIB: u64 = 16;
 
 /// Java 8 encrypts PKCS12 files with RC2, which OpenSSL keeps in a module of its own.
 static OLD_CIPHERS: LazyLock<Option<Provider>> =
@@ -32,6 +37,28 @@ pub struct Identity {
     pub key: PKey<Private>,
     /// The key's own certificate first.
     pub chain: Vec<X509>,
+}
+
+impl Identity {
+    /// With an empty password.
+    pub fn to_pkcs12(&self) -> Result<Vec<u8>, Fault> {
+        let (own, issuers) = self.chain.split_first().ok_or(Fault::NoCertificate)?;
+        let build = || {
+            let mut stack = Stack::new()?;
+            issuers.iter().try_for_each(|issuer| stack.push(issuer.clone()))?;
+            Pkcs12::builder().pkey(&self.key).cert(own).ca(stack).build2("")?.to_der()
+        };
+        build().or(Err(Fault::Damaged))
+    }
+}
+
+/// Refuses a file too large to be a store.
+pub fn read(path: &str) -> io::Result<Vec<u8>> {
+    let (limit, mut content) = (LARGEST_FILE_MIB << 20, Vec::new());
+    if File::open(path)?.take(limit + 1).read_to_end(&mut content)? as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {LARGEST_FILE_MIB} MiB")));
+    }
+    Ok(content)
 }
 
 pub fn trusted(file: &[u8], password: Option<&str>) -> Result<Vec<X509>, Fault> {
