@@ -2,6 +2,7 @@
 
 mod database;
 mod lookup;
+mod mysql;
 mod options;
 mod postgres;
 mod scan;
@@ -23,6 +24,7 @@ struct Jdbc;
 fn sides_of(table: &Table) -> Result<Box<dyn Sides>> {
     match url::kind_of(table.options.text(options::URL)?)? {
         "postgresql" => sides::<postgres::Postgres>(table),
+        "mysql" | "mariadb" => sides::<mysql::MySql>(table),
         other => Err(url::invalid(format_args!("is for '{other}', which is not supported"))
             .with_help(
                 "the jdbc connector takes 'jdbc:postgresql:', 'jdbc:mysql:' and 'jdbc:mariadb:'",

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use mqflow_connector_api::{Error, Options, Result};
+use mqflow_keystore::Fault;
 use openssl::error::ErrorStack;
 use openssl::x509::X509;
 use rdkafka::ClientConfig;
-use mqflow_keystore::Fault;
 
 const TRUST_FILE: &str = "ssl.truststore.location";
 const TRUST_PASSWORD: &str = "ssl.truststore.password";
@@ -79,9 +79,12 @@ impl Stores {
             config.set("ssl.ca.pem", chain_pem(&trusted)?);
         }
         if let Some((source, content)) = self.content(STORE_FILE, &[KEY_PEM, CHAIN_PEM])? {
-            let identity =
-                mqflow_keystore::identity(&content, self.get(STORE_PASSWORD), self.get(KEY_PASSWORD))
-                    .map_err(|fault| explain(fault, source, STORE_PASSWORD))?;
+            let identity = mqflow_keystore::identity(
+                &content,
+                self.get(STORE_PASSWORD),
+                self.get(KEY_PASSWORD),
+            )
+            .map_err(|fault| explain(fault, source, STORE_PASSWORD))?;
             config.set("ssl.key.pem", text(identity.key.private_key_to_pem_pkcs8())?);
             config.set("ssl.certificate.pem", chain_pem(&identity.chain)?);
         }

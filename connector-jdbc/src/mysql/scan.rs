@@ -1,0 +1,174 @@
+//! Streams a table in the order of its key, so that a scan can resume.
+
+use mqflow_connector_api::{DataType, Error};
+use mqflow_zone::Zone;
+use mysql_async::Value as Wire;
+use mysql_async::prelude::Queryable;
+
+use super::connection::Connection;
+use super::decode::{Decoder, Reading};
+use super::real_table::{RealColumn, RealTable};
+use super::types::Kind;
+use super::{list, quoted};
+use crate::database::{Failure, Outcome, ScanSession};
+use crate::scan::{ScanRange, ScannedRows};
+use crate::target::Target;
+
+pub struct Scan {
+    /// Taken for as long as a result is unread.
+    connection: Option<Connection>,
+    decoder: Decoder,
+    /// Gives the declared columns, and then those of `order`.
+    select: String,
+    partition: Option<String>,
+    order: Vec<RealColumn>,
+}
+
+impl Scan {
+    pub async fn open(
+        mut connection: Connection,
+        table: RealTable,
+        target: &Target,
+        reading: Reading,
+    ) -> Outcome<Self> {
+        let partition = target.partition_column.as_ref().map(|name| table.find(name, target));
+        let partition = partition.transpose()?.map(|column| quoted(&column.name));
+        let order = order_of(&mut connection, &table, target).await?;
+        let selected = [table.column_list("")].into_iter().chain(order.iter().map(sorted_by));
+        let select = format!("SELECT {} FROM {}", list(selected), table.name);
+        connection.prepare(&select).await?;
+        let decoder = Decoder { columns: table.columns, reading, clock: connection.clock };
+        Ok(Self { connection: Some(connection), decoder, select, partition, order })
+    }
+
+    fn query(&self, range: &ScanRange) -> Outcome<(String, Vec<Wire>)> {
+        let (mut conditions, mut values) = (Vec::new(), Vec::new());
+        if let Some((column, (least, greatest))) = self.partition.as_ref().zip(range.between) {
+            conditions.push(format!("{column} BETWEEN ? AND ?"));
+            values.extend([Wire::Int(least), Wire::Int(greatest)]);
+        }
+        // MySQL uses no index for `(a, b) > (?, ?)`.
+        let mut cases = Vec::new();
+        for last in 0..range.after.len().min(self.order.len()) {
+            let mut parts = Vec::new();
+            for (at, (column, text)) in
+                self.order.iter().zip(&range.after).enumerate().take(last + 1)
+            {
+                let slot = match column.kind {
+                    Kind::Choice => "CAST(? AS UNSIGNED)".into(),
+                    Kind::Integer { is_unsigned: true, .. } => "CAST(? AS UNSIGNED)".into(),
+                    kind if kind.is_integer() => column.slot(&DataType::BigInt),
+                    _ => column.slot(&DataType::String),
+                };
+                parts.push(format!(
+                    "{} {} {slot}",
+                    sorted_by(column),
+                    if at == last { '>' } else { '=' }
+                ));
+                values.push(key_value(text, column)?);
+            }
+            cases.push(parts.join(" AND "));
+        }
+        if !cases.is_empty() {
+            conditions.push(format!("({})", cases.join(" OR ")));
+        }
+        let mut query = self.select.clone();
+        if !conditions.is_empty() {
+            query += &format!(" WHERE {}", conditions.join(" AND "));
+        }
+        if !self.order.is_empty() {
+            query += &format!(" ORDER BY {}", list(self.order.iter().map(|it| quoted(&it.name))));
+        }
+        Ok((query, values))
+    }
+
+    async fn stream(
+        &self,
+        connection: &mut Connection,
+        range: &ScanRange,
+        rows: &mut ScannedRows,
+    ) -> Outcome<()> {
+        let (query, values) = self.query(range)?;
+        let Connection { client, link, .. } = connection;
+        let mut result = link.call(client.exec_iter(query, values)).await?;
+        while let Some(row) = link.call(result.next()).await? {
+            let row = row.unwrap();
+            if rows.push(&self.decoder.row(&row)?) {
+                let key = row[self.decoder.columns.len()..].iter().zip(&self.order);
+                rows.send(key.map(|(value, column)| key_text(value, column)).collect()).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ScanSession for Scan {
+    fn order(&self) -> Vec<String> {
+        self.order.iter().map(|column| column.name.clone()).collect()
+    }
+
+    async fn scan(&mut self, range: &ScanRange, rows: &mut ScannedRows) -> Outcome<()> {
+        let mut busy = Busy(self.connection.take());
+        let closed = || Failure::Lost("the connection is closed".into());
+        self.stream(busy.0.as_mut().ok_or_else(closed)?, range, rows).await?;
+        self.connection = busy.0.take();
+        Ok(())
+    }
+}
+
+/// A connection in the middle of a result.
+struct Busy(Option<Connection>);
+
+impl Drop for Busy {
+    /// Dropped within the runtime, the client would first read the rest of the table.
+    fn drop(&mut self) {
+        if let Some(connection) = self.0.take() {
+            std::thread::spawn(move || drop(connection));
+        }
+    }
+}
+
+async fn order_of(
+    connection: &mut Connection,
+    table: &RealTable,
+    target: &Target,
+) -> Outcome<Vec<RealColumn>> {
+    // Where clocks go back, two instants have one text.
+    let has_one_offset = matches!(connection.session_zone, Some(Zone::Fixed { .. }));
+    let can_resume = |column: &&RealColumn| match column.kind {
+        Kind::Timestamp => has_one_offset && !column.is_nullable,
+        Kind::Float { .. } | Kind::Bit { .. } | Kind::Other => false,
+        _ => !column.is_nullable,
+    };
+    let mut keys = table.unique_indexes(connection).await?;
+    keys.push(target.key.iter().map(|it| Some(&table.columns[*it].real)).collect());
+    let usable = |key: Vec<Option<&RealColumn>>| {
+        key.into_iter().map(|part| part.filter(can_resume).cloned()).collect::<Option<Vec<_>>>()
+    };
+    Ok(keys.into_iter().find_map(usable).unwrap_or_default())
+}
+
+fn sorted_by(column: &RealColumn) -> String {
+    quoted(&column.name) + if column.kind == Kind::Choice { " + 0" } else { "" }
+}
+
+fn key_text(value: &Wire, column: &RealColumn) -> String {
+    match value {
+        // One character for each byte.
+        Wire::Bytes(bytes) if column.kind == Kind::Binary => {
+            bytes.iter().map(|it| char::from(*it)).collect()
+        }
+        Wire::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
+        _ => value.as_sql(true).trim_matches('\'').into(),
+    }
+}
+
+fn key_value(text: &str, column: &RealColumn) -> Outcome<Wire> {
+    if column.kind != Kind::Binary {
+        return Ok(text.into());
+    }
+    let bytes = text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>().map_err(|_| {
+        Error::fatal(format_args!("column `{}` has changed its type during the scan", column.name))
+    })?;
+    Ok(bytes.into())
+}

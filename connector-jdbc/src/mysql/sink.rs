@@ -1,0 +1,156 @@
+//! Writes and deletes many rows to a statement.
+
+use std::iter::repeat_n;
+
+use mqflow_connector_api::Value;
+use mysql_async::Value as Wire;
+use mysql_async::prelude::Queryable;
+
+use super::connection::{Connection, bytes_of};
+use super::encode::encode;
+use super::real_table::{RealColumn, RealTable};
+use super::{list, quoted};
+use crate::database::{Changes, Failure, Outcome, SinkSession};
+use crate::target::Target;
+
+const MAX_ROWS: usize = 1024;
+/// Room for a request's header.
+const HEADER_BYTES: usize = 64;
+
+pub struct Sink {
+    connection: Connection,
+    table: RealTable,
+    write: Shape,
+    delete: Shape,
+}
+
+/// A statement for any number of rows.
+struct Shape {
+    head: String,
+    row: String,
+    tail: String,
+    /// Those of the declared columns that a row's parameters come from.
+    columns: Vec<usize>,
+}
+
+impl Shape {
+    fn text(&self, rows: usize) -> String {
+        format!("{}{}{}", self.head, list(repeat_n(&self.row, rows)), self.tail)
+    }
+}
+
+impl Sink {
+    pub async fn open(
+        mut connection: Connection,
+        table: RealTable,
+        target: &Target,
+    ) -> Outcome<Self> {
+        let (name, key) = (&table.name, &target.key);
+        let mut write = Shape {
+            head: format!("INSERT INTO {name} ({}) VALUES ", table.column_list("")),
+            row: format!("({})", list(repeat_n("?", table.columns.len()))),
+            tail: String::new(),
+            columns: (0..table.columns.len()).collect(),
+        };
+        if !key.is_empty() {
+            check_key(&mut connection, &table, target).await?;
+            let names = table.columns.iter().map(|it| quoted(&it.real.name));
+            let updates = list(names.map(|name| format!("{name} = VALUES({name})")));
+            write.tail = format!(" ON DUPLICATE KEY UPDATE {updates}");
+        }
+        let key_columns = key.iter().map(|it| &table.columns[*it]);
+        let key_names = list(key_columns.clone().map(|it| quoted(&it.real.name)));
+        let delete = Shape {
+            head: format!("DELETE FROM {name} WHERE ({key_names}) IN ("),
+            row: format!("({})", list(key_columns.map(|it| it.key_slot()))),
+            tail: ")".into(),
+            columns: key.clone(),
+        };
+        connection.prepare(&write.text(1)).await?;
+        Ok(Self { connection, table, write, delete })
+    }
+
+    /// The statements for `rows`, each with its parameters.
+    fn statements(
+        &self,
+        shape: &Shape,
+        rows: &[Vec<Value<'_>>],
+    ) -> Outcome<Vec<(String, Vec<Wire>)>> {
+        let (width, limit) = (shape.columns.len(), self.connection.max_packet_bytes);
+        let mut values = Vec::with_capacity(rows.len() * width);
+        for row in rows {
+            for &column in &shape.columns {
+                let value =
+                    encode(&row[column], &self.table.columns[column], &self.connection.clock);
+                values.push(value.map_err(Failure::Refused)?);
+            }
+            // The server would close the connection on it, at every retry.
+            let size = bytes_of(&values[values.len() - width..]) + HEADER_BYTES;
+            if size > limit {
+                return Err(Failure::Refused(format!(
+                    "the row takes {size} bytes, and the server's max_allowed_packet is {limit}"
+                )));
+            }
+        }
+        let (mut values, mut statements) = (values.into_iter(), Vec::new());
+        while values.len() > 0 {
+            let count = self.connection.rows_that_fit(values.as_slice(), width, MAX_ROWS);
+            statements.push((shape.text(count), values.by_ref().take(count * width).collect()));
+        }
+        Ok(statements)
+    }
+
+    /// A collation may take `José` and `Jose` for one key. When a row's key changes from one to the
+    /// other, the delete must come first, or it would take the new row.
+    fn may_rename(&self, changes: &Changes<'_>) -> bool {
+        let rows = changes.writes.iter().chain(&changes.deletes);
+        let keys = rows.flat_map(|row| self.delete.columns.iter().map(|it| &row[*it]));
+        keys.filter_map(Value::as_text).any(|text| !text.is_ascii())
+    }
+
+    async fn execute(&mut self, statements: Vec<(String, Vec<Wire>)>) -> Outcome<()> {
+        let Connection { client, link, .. } = &mut self.connection;
+        for (text, values) in statements {
+            link.call(client.exec_drop(text, values)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl SinkSession for Sink {
+    async fn apply(&mut self, changes: &Changes<'_>) -> Outcome<()> {
+        let mut statements = self.statements(&self.write, &changes.writes)?;
+        let deletes = self.statements(&self.delete, &changes.deletes)?;
+        let place =
+            if deletes.is_empty() || self.may_rename(changes) { 0 } else { statements.len() };
+        statements.splice(place..place, deletes);
+        // Even one statement needs this: were it to commit itself, one that we had given up on
+        // could still do so after the newer changes of the next session.
+        self.connection.run("START TRANSACTION").await?;
+        let outcome = self.execute(statements).await;
+        match outcome {
+            Ok(()) => self.connection.run("COMMIT").await?,
+            Err(Failure::Lost(_)) => {}
+            Err(_) => self.connection.run("ROLLBACK").await?,
+        }
+        outcome
+    }
+}
+
+/// MySQL upserts by any unique index. Without one that goes with the key, it would only append.
+async fn check_key(connection: &mut Connection, table: &RealTable, target: &Target) -> Outcome<()> {
+    let key = Vec::from_iter(target.key.iter().map(|it| &table.columns[*it].real.name));
+    let goes_with_key = |index: &Vec<Option<&RealColumn>>| {
+        let names = Vec::from_iter(index.iter().flatten().map(|it| &it.name));
+        names.iter().all(|it| key.contains(it)) || key.iter().all(|it| names.contains(it))
+    };
+    if table.unique_indexes(connection).await?.iter().any(goes_with_key) {
+        return Ok(());
+    }
+    // A view shows no indexes.
+    let views = "SELECT 1 FROM information_schema.TABLES WHERE TABLE_TYPE = 'VIEW' \
+                 AND TABLE_NAME = ? AND TABLE_SCHEMA = COALESCE(?, DATABASE())";
+    let mut parts = target.name.iter().rev().map(|part| part.text.clone());
+    let found = connection.client.exec_first::<u8, _, _>(views, (parts.next(), parts.next()));
+    connection.link.call(found).await?.map(drop).ok_or_else(|| target.unmatched_key().into())
+}
