@@ -150,8 +150,21 @@ macro_rules! export_functions {
     };
 }
 
-/// Makes this library a plugin of both kinds:
-/// `export_plugin!(connectors: [Pigeon], functions: [Function::scalar(…)])`.
+/// Makes this library a plugin that offers both [`Connector`]s and [`Function`]s.
+///
+/// ```
+/// # use mqflow_connector_api::{Connector, DataType, Descriptor, Function, export_plugin};
+/// # struct Pigeon;
+/// # impl Connector for Pigeon {
+/// #     fn describe(&self) -> Descriptor {
+/// #         Descriptor::new("pigeon", "Carrier pigeons")
+/// #     }
+/// # }
+/// export_plugin!(
+///     connectors: [Pigeon],
+///     functions: [Function::scalar("Coo", |_| Ok("coo".into())).signature([], DataType::String)],
+/// );
+/// ```
 #[macro_export]
 macro_rules! export_plugin {
     (connectors: [$($connector:expr),* $(,)?], functions: $functions:expr $(,)?) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use mqflow_types::{Field, SqlType};
 
-use crate::{Expr, Literal};
+use crate::{Expr, Literal, user};
 
 pub type Checked = Result<Typed, String>;
 
@@ -104,6 +104,10 @@ impl Typed {
             let is_known =
                 part.columns().next().is_some() && part.columns().all(|it| known(it).is_some());
             if !is_known || matches!(part, Expr::Column(_)) || part.is_volatile() {
+                return None;
+            }
+            // Computed in advance, it would be called even in a branch that no row takes.
+            if part.parts().any(|it| it.function_name() == Some(user::KERNEL)) {
                 return None;
             }
             let leaf = Self::leaf(part.clone(), result_type(part, known)?, true);

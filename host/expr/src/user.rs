@@ -11,6 +11,9 @@ use mqflow_types::{SessionZone, SqlType, Value};
 use crate::coercion::{coerce, is_assignable};
 use crate::{Arg, EvalError, Evaluated, Kernel, Typed};
 
+/// The name of every such call in a tree.
+pub(crate) const KERNEL: &str = "a user's function";
+
 pub trait Library: Sync {
     /// The error says why the name is ambiguous or of no use.
     fn find(&self, class: &str) -> Result<Option<Arc<dyn Class>>, String>;
@@ -134,7 +137,7 @@ impl UserCall {
         let Self { about, overload, arguments, result } = self;
         let result = if about.kind == Kind::Table { SqlType::Array(result.into()) } else { result };
         let types = Vec::from_iter(arguments.iter().map(|it| &it.sql_type));
-        let kernel = Kernel::new("a user's function", result).given((&about.class, types));
+        let kernel = Kernel::new(KERNEL, result).given((&about.class, types));
         let kernel = if about.is_deterministic { kernel.unfolded() } else { kernel.volatile() };
         kernel.nullable(true).fallible().call(arguments, move |args, rows| {
             let is_constant = about.is_deterministic && args.iter().all(|it| it.array.len() == 1);

@@ -38,6 +38,13 @@ fn a_left_join_keeps_a_row_that_makes_none() {
 }
 
 #[test]
+fn a_guard_on_its_rows_keeps_a_call_on_the_row_before_from_failing() {
+    let query = "SELECT CASE WHEN word = 'or' THEN divide(CHAR_LENGTH(s), n - 1) ELSE 0 END
+                 FROM t, LATERAL TABLE(words(s))";
+    assert_eq!(case().texts(query), ["0", "0", "1"]);
+}
+
+#[test]
 fn it_runs_before_and_after_state() {
     let query = "SET 'execution.runtime-mode' = 'batch';
         SELECT SUM(x) FROM (SELECT COUNT(*) AS c FROM t, LATERAL TABLE(words(s))),
