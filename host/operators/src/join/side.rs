@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use get_size2::GetSize;
+use get_size2::{GetSize, GetSizeTracker};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use mqflow_types::Row;
 use serde::{Deserialize, Serialize};
@@ -159,14 +159,21 @@ impl Index {
 }
 
 impl GetSize for Index {
-    fn get_heap_size(&self) -> usize {
-        self.places.allocation_size()
+    fn get_heap_size_with_tracker<T: GetSizeTracker>(&self, tracker: T) -> (usize, T) {
+        (self.places.allocation_size(), tracker)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_index_counts_as_memory_of_its_side() {
+        let mut index = Index::of(&[]);
+        index.places.reserve(1000, |_| 0);
+        assert!(Side { index: Some(index.into()), ..Side::default() }.get_heap_size() > 4000);
+    }
 
     #[test]
     fn stored_bytes_never_change() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use get_size2::GetSize;
+use get_size2::{GetSize, GetSizeTracker};
 use serde::{Deserialize, Serialize};
 
 /// Checkpoints store it.
@@ -22,9 +22,9 @@ impl<T> Default for Timeline<T> {
 
 impl<T: GetSize> GetSize for Timeline<T> {
     /// With the free room of the tree's nodes, which hold 11 entries and are half full at worst.
-    fn get_heap_size(&self) -> usize {
+    fn get_heap_size_with_tracker<Tr: GetSizeTracker>(&self, tracker: Tr) -> (usize, Tr) {
         let nodes = self.items.len().div_ceil(6) * (11 * size_of::<((i64, u64), T)>() + 32);
-        nodes + self.items.values().map(T::get_heap_size).sum::<usize>()
+        (nodes + self.items.values().map(T::get_heap_size).sum::<usize>(), tracker)
     }
 }
 
@@ -69,5 +69,17 @@ impl<T> Timeline<T> {
     pub fn within_mut(&mut self, times: &RangeInclusive<i64>) -> impl Iterator<Item = &mut T> {
         let (from, end) = (self.items.range_mut((*times.start(), 0)..), *times.end());
         from.map_while(move |((time, _), item)| (*time <= end).then_some(item))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_items_count_as_memory_of_whatever_holds_it() {
+        let mut timeline = Timeline::default();
+        (0..100).for_each(|time| timeline.push(time, "x".repeat(1000)));
+        assert!([timeline].get_heap_size() > 100_000);
     }
 }
