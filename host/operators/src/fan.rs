@@ -1,16 +1,19 @@
 //! Leads a node's rows through the transforms that follow it, in slices of bounded size.
 
+use std::sync::Arc;
+
 use mqflow_expr::EvalError;
 use mqflow_planner::graph::{Graph, NodeId, Operation};
 use mqflow_types::Rows;
 
-use crate::{Pass, Slices, Tally, Transform, only, transform_of};
+use crate::lookup::Lookup;
+use crate::{LookupTable, Pass, Slices, Tally, Transform, only, transform_of};
 
 /// What follows one read or keyed node, as a tree. Each way from there to a write or to the next
 /// keyed node is one of its ends.
-pub struct Fan {
+pub struct Fan<'t> {
     /// The first is where it starts.
-    steps: Vec<Step>,
+    steps: Vec<Step<'t>>,
     /// Each with the step that feeds it.
     ends: Vec<(End, usize)>,
 }
@@ -23,11 +26,11 @@ pub struct End {
     pub input: usize,
 }
 
-struct Step {
+struct Step<'t> {
     parent: Option<usize>,
     next: Vec<Next>,
     /// `None` for the first.
-    transform: Option<Box<dyn Transform>>,
+    transform: Option<Box<dyn Transform + 't>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,8 +39,24 @@ enum Next {
     End(usize),
 }
 
-impl Fan {
+impl<'t> Fan<'t> {
+    /// It knows its ends, but can run only if no lookup lies on its way.
     pub fn new(graph: &Graph, from: NodeId) -> Self {
+        Self::with_tables(graph, from, |_| None)
+    }
+
+    /// `table_of` gives the table of each lookup on its way.
+    pub fn with_tables(
+        graph: &Graph,
+        from: NodeId,
+        table_of: impl Fn(NodeId) -> Option<Arc<dyn LookupTable + 't>>,
+    ) -> Self {
+        let transform_at = |id: NodeId| -> Option<Box<dyn Transform + 't>> {
+            match &graph.nodes[id].operation {
+                Operation::Lookup(plan) => Some(Box::new(Lookup::new(plan.clone(), table_of(id)?))),
+                other => transform_of(other),
+            }
+        };
         let root = Step { parent: None, next: Vec::new(), transform: None };
         let mut fan = Self { steps: vec![root], ends: Vec::new() };
         // For each node, the steps that give its rows.
@@ -51,7 +70,7 @@ impl Fan {
                 if let Operation::Write(_) | Operation::Keyed(_) = node.operation {
                     fan.steps[parent].next.push(Next::End(fan.ends.len()));
                     fan.ends.push((End { node: id, input }, parent));
-                } else if let transform @ Some(_) = transform_of(&node.operation) {
+                } else if let transform @ Some(_) = transform_at(id) {
                     let step = fan.steps.len();
                     fan.steps[parent].next.push(Next::Step(step));
                     fan.steps.push(Step { parent: Some(parent), next: Vec::new(), transform });

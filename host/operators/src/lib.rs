@@ -14,6 +14,7 @@ mod interval_join;
 mod join;
 mod kit;
 mod limit;
+mod lookup;
 mod materialize;
 mod normalize;
 mod operator;
@@ -38,10 +39,11 @@ use mqflow_state::Shard;
 use mqflow_types::Rows;
 
 pub use self::fan::{End, Fan};
+pub use self::lookup::{LookupKeys, LookupTable, Matches};
 use self::operator::Setup;
 pub use self::operator::{Operator, OperatorError, Task};
 
-/// `None` for a node that changes no row, or that keeps state.
+/// `None` for a node that changes no row, that keeps state, or that needs a table.
 fn transform_of(operation: &Operation) -> Option<Box<dyn Transform>> {
     Some(match operation.clone() {
         Operation::AssignWindows(plan) => Box::new(assign_windows::AssignWindows::new(plan)),
@@ -51,7 +53,11 @@ fn transform_of(operation: &Operation) -> Option<Box<dyn Transform>> {
         Operation::Project(plan) => Box::new(project::Project::new(plan)),
         Operation::Unnest(plan) => Box::new(unnest::Unnest::new(plan)),
         Operation::Watermark(plan) => Box::new(watermark::Watermark::new(plan)),
-        Operation::Keyed(_) | Operation::Read(_) | Operation::Union | Operation::Write(_) => {
+        Operation::Keyed(_)
+        | Operation::Lookup(_)
+        | Operation::Read(_)
+        | Operation::Union
+        | Operation::Write(_) => {
             return None;
         }
     })

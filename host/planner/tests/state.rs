@@ -236,7 +236,7 @@ fn what_cannot_run_is_refused_with_its_cause() {
         ("SELECT LEAD(v) OVER (ORDER BY ts) FROM t", "LEAD with OVER"),
         ("SELECT SUM(v) OVER (ORDER BY v ROWS 2 PRECEDING) FROM t", "time attribute"),
         ("SELECT SUM(v) OVER (ORDER BY ts) FROM changes", "`changes` has updates and deletes"),
-        ("SELECT 1 FROM t JOIN changes FOR SYSTEM_TIME AS OF t.pt c ON t.k = c.k", "lookup join"),
+        ("SELECT 1 FROM t JOIN changes FOR SYSTEM_TIME AS OF t.pt c ON t.k > c.k", "with `=`"),
         ("SELECT 1 FROM t JOIN changes FOR SYSTEM_TIME AS OF t.ts c ON t.k = c.v", "primary key"),
         ("SELECT (SELECT MAX(v) FROM u WHERE u.k > t.k) FROM t", "anything but `=`"),
         (

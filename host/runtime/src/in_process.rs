@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use crate::failure::Outcome;
 use crate::registry::Registry;
 use crate::settings::Settings;
-use crate::tables::{self, Sharing};
+use crate::tables::{self, JobPlan, Sharing};
 use crate::{RunningJob, Stop};
 
 /// By the name of their table.
@@ -29,7 +29,20 @@ pub fn run(script: &str, input: Messages, others: Vec<Box<dyn Connector>>) -> Ou
 }
 
 /// The same, with all the connectors and functions of `registry`.
-pub fn run_with(script: &str, input: Messages, mut registry: Registry) -> Outcome<Messages> {
+pub fn run_with(script: &str, input: Messages, registry: Registry) -> Outcome<Messages> {
+    let (plan, output) = plan(script, input, registry)?;
+    if !plan.stages.is_empty() {
+        RunningJob::new(plan, Stop::default(), None).run(Store::in_memory(), || {})?;
+    }
+    Ok(std::mem::take(&mut output.lock()))
+}
+
+/// For a caller that runs the job itself. Also gives the place where its output will be.
+pub fn plan(
+    script: &str,
+    input: Messages,
+    mut registry: Registry,
+) -> Outcome<(JobPlan, Arc<Mutex<Messages>>)> {
     let (output, overrides) = (Arc::default(), BTreeMap::new());
     let memory = Memory { input, output: Arc::clone(&output) };
     registry.connectors.extend(Registry::of(vec![Box::new(memory), Box::new(OneRow)]).connectors);
@@ -38,10 +51,7 @@ pub fn run_with(script: &str, input: Messages, mut registry: Registry) -> Outcom
     faults.into_iter().next().map_or(Ok(()), Err)?;
     let (settings, _) = Settings::new(&job, &overrides)?;
     let plan = tables::join(&job, "in-process".into(), settings, Sharing::default(), &registry)?;
-    if !plan.stages.is_empty() {
-        RunningJob::new(plan, Stop::default(), None).run(Store::in_memory(), || {})?;
-    }
-    Ok(std::mem::take(&mut output.lock()))
+    Ok((plan, output))
 }
 
 struct Memory {

@@ -1,11 +1,11 @@
 //! Keeps the rows for which a condition holds.
 
-use arrow::array::AsArray;
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use arrow::compute::FilterBuilder;
-use mqflow_expr::EvalError;
 use mqflow_expr::logic::where_true;
+use mqflow_expr::{EvalError, shared};
 use mqflow_planner::graph;
-use mqflow_types::{RowKind, Rows};
+use mqflow_types::{RowKind, Rows, SqlType};
 
 use crate::program::Program;
 use crate::{Pass, Slices, Transform, only};
@@ -14,6 +14,7 @@ pub struct Filter {
     program: Program,
     kept: Vec<usize>,
     keeps_updates_whole: bool,
+    passes_retractions: bool,
 }
 
 impl Filter {
@@ -22,14 +23,25 @@ impl Filter {
             program: Program::new([plan.condition]),
             kept: plan.kept,
             keeps_updates_whole: plan.keeps_updates_whole,
+            passes_retractions: plan.passes_retractions,
         }
+    }
+
+    fn verdicts(&self, rows: &Rows) -> Result<ArrayRef, EvalError> {
+        if !self.passes_retractions {
+            return Ok(self.program.run(rows)?.remove(0));
+        }
+        let verdicts = self.program.run_on_additions(rows, &[SqlType::Boolean])?;
+        let holds = where_true(verdicts[0].as_boolean());
+        let passes = holds.iter().enumerate().map(|(row, it)| it || !rows.kind(row).is_addition());
+        Ok(shared(BooleanArray::from(Vec::from_iter(passes))))
     }
 }
 
 impl Transform for Filter {
     fn apply(&self, rows: &Rows, _: &mut Pass) -> Result<Slices<'_>, EvalError> {
-        let verdicts = self.program.run(rows)?;
-        let verdicts = verdicts[0].as_boolean();
+        let verdicts = self.verdicts(rows)?;
+        let verdicts = verdicts.as_boolean();
         let kept = self.kept.iter().map(|at| &rows.columns[*at]);
         if verdicts.true_count() == verdicts.len() {
             return Ok(only(rows.with_columns(kept.cloned().collect())));

@@ -9,6 +9,7 @@ mod key_columns;
 mod matcher;
 mod order;
 mod output;
+mod padding;
 mod timeline;
 mod weight;
 
@@ -21,6 +22,7 @@ pub use self::key_columns::KeyColumns;
 pub use self::matcher::Matcher;
 pub use self::order::{compare, compare_by};
 pub use self::output::{Output, is_full};
+pub use self::padding::take_or_null;
 pub use self::timeline::Timeline;
 pub use self::weight::weight;
 

@@ -9,7 +9,7 @@ use super::drafts::{self, Draft, Kind};
 use super::steps::{self, positioned};
 use super::{Edge, Graph, Node, NodeId, Operation, Project, Read, Write, describe, junctions};
 use crate::Table;
-use crate::query::{Feed, Flow, Junction, Origin, Role};
+use crate::query::{Feed, Flow, Junction, Origin, Role, Step};
 
 /// An INSERT, or a bare SELECT.
 pub struct Statement {
@@ -25,6 +25,10 @@ impl Statement {
         let mut pending: Vec<&Flow> = self.arms.iter().rev().map(|(flow, _)| flow).collect();
         let (mut tables, mut seen) = (Vec::new(), HashSet::new());
         while let Some(flow) = pending.pop() {
+            tables.extend(flow.steps.iter().filter_map(|step| match step {
+                Step::Lookup(looking) => Some(&*looking.table.0),
+                _ => None,
+            }));
             match &flow.origin {
                 Origin::Table(table, _) => tables.push(&**table),
                 Origin::Junction(junction) if seen.insert(std::sync::Arc::as_ptr(junction)) => {
@@ -132,7 +136,7 @@ fn project(
     let names: Vec<&str> = columns.iter().map(|field| field.name.as_str()).collect();
     let time = values.iter().position(|value| flow.marks.is_event_time(&value.expr));
     let (values, text) = (positioned(values, slots), format!("Project {}", names.join(", ")));
-    let project = Operation::Project(Project { kept: Vec::new(), values, text });
+    let project = Operation::Project(Project::new(Vec::new(), values, text));
     add(graph, project, vec![*input], columns, time)
 }
 

@@ -17,6 +17,8 @@ pub struct Settler {
     pub facts: Vec<Facts>,
     /// The writes that need no old halves of updates.
     pub upserting: Vec<NodeId>,
+    /// The writes of upserts whose key was that of the rows before their lookups.
+    pub keyed_before_lookups: Vec<NodeId>,
 }
 
 impl Graph {
@@ -39,6 +41,7 @@ impl Graph {
             });
         }
         settler.drop_old_halves();
+        settler.pass_retractions();
         describe::operators(&mut settler.graph);
         Ok(settler.graph)
     }
@@ -127,7 +130,7 @@ impl Settler {
         let (facts, input) = (&self.facts[first], self.edge(first));
         if let Some(values) = simplify::lone_row_values(&keyed, facts, input, &node.output) {
             let text = format!("Project {}", describe::names(&node.output.columns));
-            node.operation = Operation::Project(Project { kept: Vec::new(), values, text });
+            node.operation = Operation::Project(Project::new(Vec::new(), values, text));
             return Ok(self.pass(node));
         }
         simplify::specialize(&mut keyed, facts, input);
@@ -229,11 +232,8 @@ impl Settler {
         let columns: Vec<Field> = order.iter().map(|column| columns[*column].clone()).collect();
         let time = order.iter().position(|column| Some(*column) == *time);
         let values = order.iter().copied().map(Expr::Column).collect();
-        let project = Project {
-            kept: Vec::new(),
-            values,
-            text: format!("Project {}", describe::names(&columns)),
-        };
+        let project =
+            Project::new(Vec::new(), values, format!("Project {}", describe::names(&columns)));
         let output = Edge { columns, time, changes: *changes };
         self.pass(Node { operation: Operation::Project(project), inputs: vec![input], output })
     }

@@ -6,7 +6,7 @@ use mqflow_expr::comparison::Comparison;
 use mqflow_expr::{Expr, coercion};
 use mqflow_types::Field;
 
-use super::{Call, Changes, JoinKind, Keyed, Logic, Node, Operation, Order};
+use super::{Call, Changes, JoinKind, Keyed, Logic, Lookup, Node, Operation, Order};
 
 pub type Key = BTreeSet<usize>;
 
@@ -19,6 +19,10 @@ pub struct Facts {
     pub keys: Vec<Key>,
     /// Whether a ranking made them. Flink simplifies no aggregate by those.
     pub has_ranked_keys: bool,
+    /// The keys that rows had before lookups, which may have repeated them.
+    keys_before_lookups: Vec<Key>,
+    /// The columns that come of a lookup since the last operator with state.
+    looked_up: BTreeSet<usize>,
     /// For each column, unless nothing is known of any.
     trends: Vec<Trend>,
     /// The columns that hold no number below zero.
@@ -43,6 +47,16 @@ impl Facts {
 
     pub fn is_left_to_chance(&self, column: usize) -> bool {
         self.trend(column) == Trend::Chance
+    }
+
+    pub fn reads_lookup(&self, value: &Expr) -> bool {
+        value.columns().any(|column| self.looked_up.contains(&column))
+    }
+
+    /// Whether the rows that agree on these columns all come of one row before the lookups.
+    pub fn is_key_before_lookups(&self, columns: &Key) -> bool {
+        self.keys_before_lookups.iter().any(|key| key.is_subset(columns))
+            && columns.iter().all(|it| !self.looked_up.contains(it) && !self.is_left_to_chance(*it))
     }
 
     /// Those that outlast an exchange by the first `count` columns, which reorders the others.
@@ -111,6 +125,9 @@ impl Facts {
             }
             Operation::Attempt(attempt) => projected(kept(&attempt.kept)),
             Operation::Watermark(watermark) => projected(kept(&watermark.kept)),
+            Operation::Lookup(lookup) => {
+                projected(kept(&lookup.kept)).after_lookup(lookup, node.output.columns.len())
+            }
             Operation::Keyed(keyed) => Self::of_operator(keyed, inputs),
             Operation::Union => {
                 let trend = |column| match inputs.iter().any(|(_, it)| it.is_left_to_chance(column))
@@ -137,6 +154,19 @@ impl Facts {
 
     fn repeated(mut self) -> Self {
         self.keys.clear();
+        self.keys_before_lookups.clear();
+        self.forget_movements();
+        self
+    }
+
+    /// Its output has `width` columns.
+    fn after_lookup(mut self, lookup: &Lookup, width: usize) -> Self {
+        let keys = std::mem::take(&mut self.keys);
+        if let Some(rest) = lookup.rest_of_primary_key() {
+            self.keys = keys.iter().map(|key| key.iter().chain(&rest).copied().collect()).collect();
+        }
+        self.keys_before_lookups.extend(keys);
+        self.looked_up.extend(lookup.kept.len()..width);
         self.forget_movements();
         self
     }
@@ -157,6 +187,8 @@ impl Facts {
         Self {
             keys: self.keys.iter().filter_map(moved).collect(),
             has_ranked_keys: self.has_ranked_keys,
+            keys_before_lookups: self.keys_before_lookups.iter().filter_map(moved).collect(),
+            looked_up: (0..values.len()).filter(|it| self.reads_lookup(&values[*it])).collect(),
             trends: values.iter().zip(&sources).map(trend).collect(),
             unsigned: (0..values.len()).filter(|it| self.is_unsigned(&values[*it])).collect(),
         }

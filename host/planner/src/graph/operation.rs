@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use arrow::datatypes::DataType;
 use mqflow_expr::Expr;
-use mqflow_types::SessionZone;
+use mqflow_types::{SessionZone, SqlType};
 
-use super::{Keyed, OnConflict, Window};
+use super::{Keyed, Lookup, OnConflict, Window};
 use crate::{Span, Table};
 
 #[derive(Debug, Clone)]
@@ -22,6 +22,7 @@ pub enum Operation {
     Unnest(Unnest),
     AssignWindows(AssignWindows),
     Watermark(Watermark),
+    Lookup(Lookup),
     Keyed(Keyed),
     /// The rows of all its inputs.
     Union,
@@ -71,6 +72,8 @@ pub struct Filter {
     pub kept: Vec<usize>,
     /// Whether an update of which one half passes becomes an insert or a delete.
     pub keeps_updates_whole: bool,
+    /// Whether every retraction passes, untested.
+    pub passes_retractions: bool,
     pub text: String,
 }
 
@@ -86,6 +89,8 @@ pub struct Check {
 pub struct Project {
     pub kept: Vec<usize>,
     pub values: Vec<Expr>,
+    /// Which of those are not computed for a retraction, but left NULL, each with its type.
+    pub spared: Vec<(usize, SqlType)>,
     /// Its whole line in a plan.
     pub text: String,
 }
@@ -150,6 +155,12 @@ pub struct Write {
     pub span: Span,
 }
 
+impl Project {
+    pub fn new(kept: Vec<usize>, values: Vec<Expr>, text: String) -> Self {
+        Self { kept, values, spared: Vec::new(), text }
+    }
+}
+
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -165,6 +176,7 @@ impl fmt::Display for Operation {
             }
             Self::AssignWindows(assign) => f.write_str(&assign.text),
             Self::Watermark(_) => f.write_str("Look at the watermark"),
+            Self::Lookup(lookup) => lookup.fmt(f),
             Self::Keyed(keyed) => f.write_str(&keyed.text),
             Self::Union => f.write_str("Union"),
             Self::Write(_) => f.write_str("Write"),

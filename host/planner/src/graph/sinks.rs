@@ -25,14 +25,23 @@ impl Settler {
             input = self.insert(input, &added, Changes::Inserts, |_| Logic::FinalRows);
         }
         let keyed_table = write.table.as_ref().filter(|table| !table.primary_key.is_empty());
-        let mut is_upserting = false;
+        let (mut is_upserting, mut is_keyed_before_lookups) = (false, false);
         if let Some(table) = keyed_table {
             let keys = written_key(table, &node.output.columns);
             let key = Key::from_iter(keys.iter().copied());
             // A changelog that is only copied stays without state, unless its INSERT asks for it.
             let may_materialize =
                 has_state || taken == Changes::Upserts || write.on_conflict.is_some();
-            if self.needs_materializing(input, write, &key, taken)? && may_materialize {
+            // The rows of one key then come and go together, so the sink itself keeps the latest.
+            is_keyed_before_lookups = taken == Changes::Upserts
+                && self.edge(input).changes != Changes::Inserts
+                && matches!(write.on_conflict, None | Some(OnConflict::Deduplicate))
+                && !matches!(rules.materializing, Materializing::Force)
+                && self.facts[input].is_key_before_lookups(&key);
+            if self.needs_materializing(input, write, &key, taken)?
+                && may_materialize
+                && !is_keyed_before_lookups
+            {
                 input = self.materialize(input, write, keys, taken);
             } else {
                 is_upserting = taken == Changes::Upserts && self.facts[input].keys.contains(&key);
@@ -46,6 +55,7 @@ impl Settler {
         node.inputs = vec![input];
         let id = self.pass(node);
         self.upserting.extend(is_upserting.then_some(id));
+        self.keyed_before_lookups.extend(is_keyed_before_lookups.then_some(id));
         Ok(id)
     }
 

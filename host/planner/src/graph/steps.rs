@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use mqflow_expr::{Expr, Typed};
 use mqflow_types::SqlType;
 
-use super::{AssignWindows, Attempt, Check, Filter, Operation, Project, Unnest, Watermark};
-use crate::query::Step;
+use super::{AssignWindows, Attempt, Check, Filter, Lookup, Operation, Project, Unnest, Watermark};
+use crate::query::{Looking, Step};
 
 /// Leaves in `slots` what the node puts out.
 pub fn lower(step: &Step, needed: &BTreeSet<usize>, slots: &mut Vec<usize>) -> Operation {
@@ -27,13 +27,15 @@ pub fn lower(step: &Step, needed: &BTreeSet<usize>, slots: &mut Vec<usize>) -> O
             condition: value,
             kept: keep(slots, needed),
             keeps_updates_whole: false,
+            passes_retractions: false,
             text,
         }),
+        Step::Lookup(looking) => Operation::Lookup(lookup(*looking, needed, slots)),
         Step::Check { text, .. } => Operation::Check(Check { value, text }),
         Step::Compute { slot, name, .. } => {
             let (kept, text) = (keep(slots, needed), format!("Compute {name}"));
             slots.push(slot);
-            Operation::Project(Project { kept, values: vec![value], text })
+            Operation::Project(Project::new(kept, vec![value], text))
         }
         Step::Attempt { value: Typed { sql_type, .. }, .. } => {
             let kept = keep(slots, needed);
@@ -60,6 +62,27 @@ pub fn lower(step: &Step, needed: &BTreeSet<usize>, slots: &mut Vec<usize>) -> O
                 parts,
             })
         }
+    }
+}
+
+fn lookup(looking: Looking, needed: &BTreeSet<usize>, slots: &mut Vec<usize>) -> Lookup {
+    let Looking { table, zone, key_columns, keys, first_slot, on, outer, miss_retry } = looking;
+    let (table, keys, mut needed) = (table.0, positioned(&keys, slots), needed.clone());
+    needed.extend(on.iter().flat_map(|on| on.expr.columns()));
+    let (kept, mark) = (keep(slots, &needed), first_slot + table.columns.len());
+    slots.extend(needed.range(first_slot..=mark));
+    Lookup {
+        columns: needed.range(first_slot..mark).map(|slot| slot - first_slot).collect(),
+        has_mark: needed.contains(&mark),
+        on: positioned(&on, slots).pop(),
+        passes_retractions: false,
+        table,
+        zone,
+        key_columns,
+        keys,
+        kept,
+        outer,
+        miss_retry,
     }
 }
 

@@ -51,22 +51,13 @@ impl QueryPlanner<'_> {
         frame.flow.slots.extend(constants.flow.slots.iter().cloned());
         let (mut rows, mut tests) =
             (rows.clone(), Vec::from_iter(filters.iter().flat_map(Step::values).map(moved)));
-        // A column that is computed from the rows must be NULL too where none matches.
         let is_matched = frame.flow.add_slot(&Field::new("ORDINALITY", SqlType::Int));
         rows.parts.push(Part::Ordinal);
         for (symbol, mut column) in constants.into_known() {
             column.value = moved(&column.value);
             if outer && !matches!(column.value.expr, Expr::Column(_)) {
-                let (when, otherwise) =
-                    (logic::is_not_null(is_matched.clone()), Typed::null(&column.value.sql_type));
-                let value = logic::case(
-                    "VALUES",
-                    vec![when],
-                    vec![column.value],
-                    otherwise,
-                    self.context.settings.zone,
-                );
-                column.value = value.map_err(|fault| SqlError::at(0..0, fault))?;
+                column.value =
+                    self.padded(column.value, &logic::is_not_null(is_matched.clone()))?;
             }
             frame.learn(symbol, column);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +10,9 @@ use mqflow_expr::{Expr, Typed};
 use mqflow_types::Field;
 
 use super::junction::{Junction, Labelled};
+use super::lookups::Looking;
 use super::marks::Marks;
-use crate::graph::{Clock, Part, Window};
+use crate::graph::{Clock, MissRetry, Part, Window};
 use crate::{Span, Table};
 
 /// What happens to some rows. Expressions read slots: first the origin's columns, then
@@ -22,6 +24,8 @@ pub struct Flow {
     pub marks: Marks,
     /// What a hint asks of the next operator with state.
     pub ttl: Option<Duration>,
+    /// What a hint asks of the lookups in this table.
+    pub miss_retry: Option<MissRetry>,
     pub steps: Vec<Step>,
 }
 
@@ -66,6 +70,7 @@ pub enum Step {
         value: Typed,
     },
     Unnest(Box<Unnesting>),
+    Lookup(Box<Looking>),
     /// Fills three slots with a window's start, end and time.
     AssignWindows {
         first_slot: usize,
@@ -105,6 +110,7 @@ impl Step {
             Self::Compute { slot, .. } | Self::Watermark { slot } => *slot..slot + 1,
             Self::AssignWindows { first_slot, .. } => *first_slot..first_slot + 3,
             Self::Attempt { slot, .. } => *slot..slot + 2,
+            Self::Lookup(it) => it.first_slot..it.first_slot + it.table.0.columns.len() + 1,
             Self::Unnest(it) => it.first_slot..it.first_slot + it.parts.len(),
         }
     }
@@ -125,11 +131,14 @@ impl Step {
             | Self::Check { value, .. }
             | Self::Attempt { value, .. }
             | Self::AssignWindows { time: value, .. }
-            | Self::Compute { value, .. } => (Some(value), None),
-            Self::Unnest(unnesting) => (Some(&unnesting.collection), unnesting.on.as_ref()),
-            Self::Watermark { .. } => (None, None),
+            | Self::Compute { value, .. } => (slice::from_ref(value), None),
+            Self::Unnest(unnesting) => {
+                (slice::from_ref(&unnesting.collection), unnesting.on.as_ref())
+            }
+            Self::Lookup(looking) => (&looking.keys[..], looking.on.as_ref()),
+            Self::Watermark { .. } => Default::default(),
         };
-        first.into_iter().chain(second)
+        first.iter().chain(second)
     }
 
     pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut Typed> {
@@ -138,11 +147,14 @@ impl Step {
             | Self::Check { value, .. }
             | Self::Attempt { value, .. }
             | Self::AssignWindows { time: value, .. }
-            | Self::Compute { value, .. } => (Some(value), None),
-            Self::Unnest(unnesting) => (Some(&mut unnesting.collection), unnesting.on.as_mut()),
-            Self::Watermark { .. } => (None, None),
+            | Self::Compute { value, .. } => (slice::from_mut(value), None),
+            Self::Unnest(unnesting) => {
+                (slice::from_mut(&mut unnesting.collection), unnesting.on.as_mut())
+            }
+            Self::Lookup(looking) => (&mut looking.keys[..], looking.on.as_mut()),
+            Self::Watermark { .. } => Default::default(),
         };
-        first.into_iter().chain(second)
+        first.iter_mut().chain(second)
     }
 }
 
@@ -181,10 +193,11 @@ impl Flow {
 
     /// Whether one reader can serve both: they read one table, with the same hints.
     pub fn reads_like(&self, other: &Self) -> bool {
-        fn identity(flow: &Flow) -> Option<(&Span, BTreeMap<&String, &String>)> {
-            let table = flow.table()?;
-            Some((&table.span, table.options.iter().map(|it| (&it.key, &it.value)).collect()))
-        }
-        identity(self) == identity(other)
+        self.table().map(|it| identity_of(it)) == other.table().map(|it| identity_of(it))
     }
+}
+
+/// The same for two uses of one table with the same hints.
+pub fn identity_of(table: &Table) -> (&Span, BTreeMap<&String, &String>) {
+    (&table.span, table.options.iter().map(|it| (&it.key, &it.value)).collect())
 }

@@ -72,6 +72,9 @@ impl QueryPlanner<'_> {
         shared.iter().flatten().for_each(|at| columns[*at].is_hidden = true);
         let as_of = as_of.map(|time| self.operand(time, &Binder::new(self.context, &left.columns)));
         let as_of = as_of.transpose()?;
+        if as_of.is_some() {
+            scope.apply_lookup_hints(&mut right);
+        }
         if !right.correlations.is_empty() && join_tree::padded(kind)[0] {
             return Err(SqlError::at(span, "a LATERAL subquery takes an inner or a left join"));
         }

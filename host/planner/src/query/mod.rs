@@ -20,6 +20,8 @@ mod insert;
 mod join_tree;
 mod joins;
 mod junction;
+mod lookup_hints;
+mod lookups;
 mod marks;
 mod ordering;
 mod over;
@@ -45,6 +47,8 @@ use sqlparser::keywords::Keyword;
 pub use self::deferred::is_deferred;
 pub use self::flow::{Flow, Origin, Step};
 pub use self::junction::{Feed, Junction, Role};
+use self::lookup_hints::LookupHint;
+pub use self::lookups::Looking;
 use self::ordering::Tail;
 pub use self::patterns::reads_a_match;
 use self::relation::{Arm, Relation};
@@ -70,6 +74,8 @@ struct Scope<'s> {
     depth: usize,
     /// Whether the query's rows go straight to a sink, which sees their order.
     ends_statement: bool,
+    /// Those of the SELECT whose FROM clause is being planned.
+    lookup_hints: &'s [LookupHint],
 }
 
 struct Body<'q> {
@@ -79,7 +85,7 @@ struct Body<'q> {
 
 impl<'s> Scope<'s> {
     fn new(database: &'s str, depth: usize) -> Self {
-        Self { database, named: &[], outer: None, depth, ends_statement: false }
+        Self { database, named: &[], outer: None, depth, ends_statement: false, lookup_hints: &[] }
     }
 
     fn find(&self, name: &str) -> Option<&Result<Relation, SqlError>> {

@@ -38,8 +38,13 @@ impl QueryPlanner<'_> {
             }
             (sides, _) => sides,
         };
-        let versions =
-            as_of.map(|as_of| self.version_times(&sides, &as_of, kind, span)).transpose()?;
+        let versions = match as_of.map(|it| self.time_of(&sides[0], &it, kind, span)).transpose()? {
+            Some((_, Clock::Processing)) => {
+                return self.look_up(sides, kind == JoinKind::Left, &conditions, span);
+            }
+            Some((time, Clock::Event)) => Some(time_joins::version_times(time, &sides[1], span)?),
+            None => None,
+        };
         let may_be_interval = versions.is_none()
             && !matches!(kind, JoinKind::Semi | JoinKind::Anti)
             && !has_window_keys(&conditions, &sides);

@@ -12,6 +12,7 @@ use super::deferred::Deferrals;
 use super::flow::Step;
 use super::framed::Selected;
 use super::from::Tables;
+use super::lookup_hints::LookupHint;
 use super::ordering::Tail;
 use super::subquery::Wanted;
 use super::{Arm, QueryPlanner, Relation, Scope, group_by, refusals};
@@ -75,7 +76,12 @@ impl QueryPlanner<'_> {
         let start = bytes(select.select_token.0.span).start;
         let clauses = refusals::check_select(select, start, self.context);
         let from_start = source.find_keyword(start, &[Keyword::FROM]).end;
-        let planned = match self.context.noted(self.from(&select.from, from_start, scope)) {
+        let tables = self.lookup_hints(&source.token_at(start)).and_then(|lookup_hints| {
+            let scope = Scope { lookup_hints: &lookup_hints, ..scope };
+            let tables = self.from(&select.from, from_start, scope)?;
+            lookup_hints.iter().try_for_each(LookupHint::check_taken).map(|()| tables)
+        });
+        let planned = match self.context.noted(tables) {
             Ok(tables) => self.context.noted(plan(tables, start)),
             Err(fault) => {
                 let items = select.projection.iter().filter_map(|item| match item {

@@ -62,42 +62,47 @@ fn is_one_type(a: &Labelled, b: &Labelled) -> bool {
     discriminant(&a.value.sql_type) == discriminant(&b.value.sql_type)
 }
 
+/// Each side's time, for `FOR SYSTEM_TIME AS OF` the left side's event time.
+pub fn version_times(
+    time: Labelled,
+    right: &Frame,
+    span: &Span,
+) -> Result<[Labelled; 2], SqlError> {
+    match right.event_time() {
+        _ if right.flow.miss_retry.is_some() => Err(SqlError::at(
+            span.clone(),
+            "a LOOKUP hint names this table, but it is joined as of an event time",
+        )
+        .advise("remove the hint, or join as of a processing time")),
+        Some(version) if is_one_type(&time, version) => Ok([time, version.clone()]),
+        Some(_) => Err(SqlError::at(
+            span.clone(),
+            "one side's event time is a TIMESTAMP, and the other's a TIMESTAMP_LTZ",
+        )
+        .advise("declare both watermarks on columns of one type")),
+        None => Err(SqlError::at(span.clone(), "a versioned table needs an event time")
+            .advise("give it a WATERMARK; a view must also select that column")),
+    }
+}
+
 impl QueryPlanner<'_> {
-    /// Each side's time, for `FOR SYSTEM_TIME AS OF as_of`.
-    pub(super) fn version_times(
+    /// The left side's time in `FOR SYSTEM_TIME AS OF as_of`.
+    pub(super) fn time_of(
         &self,
-        [left, right]: &[Frame; 2],
+        left: &Frame,
         as_of: &Operand,
         kind: JoinKind,
         span: &Span,
-    ) -> Result<[Labelled; 2], SqlError> {
+    ) -> Result<(Labelled, Clock), SqlError> {
         let time = self.labelled(left, as_of, span)?;
-        match left.flow.marks.clock_of(&time.value.expr) {
-            None => return Err(windows::not_a_time("FOR SYSTEM_TIME AS OF", span)),
-            Some(Clock::Processing) => {
-                return Err(SqlError::unsupported(
-                    span.clone(),
-                    "a lookup join, FOR SYSTEM_TIME AS OF a processing time,",
-                )
-                .advise("join with the table's changelog, or with its versions by event time"));
-            }
-            Some(Clock::Event) => {}
-        }
+        let clock = left.flow.marks.clock_of(&time.value.expr);
+        let clock = clock.ok_or_else(|| windows::not_a_time("FOR SYSTEM_TIME AS OF", span))?;
         if !matches!(kind, JoinKind::Inner | JoinKind::Left) {
             return Err(SqlError::at(
                 span.clone(),
                 "FOR SYSTEM_TIME AS OF takes an inner or a left join",
             ));
         }
-        match right.event_time() {
-            Some(version) if is_one_type(&time, version) => Ok([time, version.clone()]),
-            Some(_) => Err(SqlError::at(
-                span.clone(),
-                "one side's event time is a TIMESTAMP, and the other's a TIMESTAMP_LTZ",
-            )
-            .advise("declare both watermarks on columns of one type")),
-            None => Err(SqlError::at(span.clone(), "a versioned table needs an event time")
-                .advise("give it a WATERMARK; a view must also select that column")),
-        }
+        Ok((time, clock))
     }
 }

@@ -27,7 +27,7 @@ pub use cursor::overlay;
 pub use ddl::{ColumnDefinition, ColumnKind, CreateTable, CreateView, Declaration};
 pub use dialect::FlinkDialect;
 pub use functions::{FunctionAction, FunctionCommand, Shelf};
-pub use hints::{hint_options, select_hints};
+pub use hints::{hint_options, lookup_hints, select_hints};
 pub use json_calls::is_json_call;
 pub use like::{Feature, Like, Merge};
 pub use pattern::{AfterMatch, MatchClause, Recognition};

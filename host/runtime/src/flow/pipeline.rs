@@ -45,10 +45,13 @@ impl<'a> Pipeline<'a> {
     pub fn process(&mut self, batch: &Batch, follower: Option<&mut Follower<'_>>) -> Outcome<()> {
         let mut bad = BadMessages::new(self.source, batch);
         let rows = self.decoder.decode(batch, &mut bad)?;
-        match follower {
-            Some(follower) => self.pass_on_timed(rows, follower, &mut bad)?,
-            None => self.pass_on(rows, &mut bad)?,
-        }
+        let passed = match follower {
+            Some(follower) => self.pass_on_timed(rows, follower, &mut bad),
+            None => self.pass_on(rows, &mut bad),
+        };
+        // A lookup that has failed is the cause of all else, and no message is to blame.
+        self.routes.finders.check().and(passed)?;
+        self.routes.finders.forget();
         self.dead_letters.send(&bad)
     }
 
@@ -103,6 +106,7 @@ impl<'a> Pipeline<'a> {
         let (batch, bad_at_first) = (bad.batch(), bad.count());
         let mut start = 0;
         while let Some(&first) = rows.messages.get(start) {
+            self.routes.finders.check()?;
             let end = rows.messages.partition_point(|it| it.saturating_sub(first) < self.stride);
             let mut group = rows.part(start..end)?;
             if bad.count() > bad_at_first {
@@ -126,7 +130,10 @@ impl<'a> Pipeline<'a> {
                     start = end;
                 }
                 Ok(Held::UpTo(reached)) => self.stride = ((reached - first) / 2).max(1),
-                Err(cause) => bad.blame(&group, cause, |rows| self.routes.rehearse(rows, batch))?,
+                Err(cause) => {
+                    self.routes.finders.check()?;
+                    bad.blame(&group, cause, |rows| self.routes.rehearse(rows, batch))?;
+                }
             }
         }
         Ok(())

@@ -7,9 +7,11 @@ use mqflow_types::Rows;
 
 use super::outlet::{Mark, Outlet};
 use crate::failure::Outcome;
+use crate::lookups::Finders;
 
 pub struct Routes<'a> {
-    fan: Fan,
+    fan: Fan<'a>,
+    pub finders: Finders<'a>,
     /// One per end of the fan.
     outlets: Vec<Box<dyn Outlet + 'a>>,
     /// The one that the next rows meet.
@@ -25,8 +27,8 @@ pub enum Held {
 }
 
 impl<'a> Routes<'a> {
-    pub fn new(fan: Fan, outlets: Vec<Box<dyn Outlet + 'a>>) -> Self {
-        Self { fan, outlets, watermark: i64::MIN }
+    pub fn new(fan: Fan<'a>, finders: Finders<'a>, outlets: Vec<Box<dyn Outlet + 'a>>) -> Self {
+        Self { fan, finders, outlets, watermark: i64::MIN }
     }
 
     /// A watermark that is no higher than the last goes nowhere.

@@ -21,10 +21,10 @@ use crate::metrics::TableMetrics;
 use crate::tables::Source;
 use crate::watermarks::{Follower, Watermarks};
 
-const BATCH_MESSAGES: usize = 4096;
-const BATCH_BYTES: usize = 1 << 20;
+pub const BATCH_MESSAGES: usize = 4096;
+pub const BATCH_BYTES: usize = 1 << 20;
 /// An idle reader delays a barrier by this much.
-const POLL_TIMEOUT: Duration = Duration::from_millis(10);
+pub const POLL_TIMEOUT: Duration = Duration::from_millis(10);
 
 pub enum Command {
     Assign(Vec<Split>),

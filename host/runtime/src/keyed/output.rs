@@ -58,7 +58,9 @@ impl<'a> Output<'a> {
     }
 
     fn send(&mut self, rows: &Rows) -> Outcome<()> {
+        self.routes.finders.forget();
         let Err(mut cause) = self.routes.stream(rows, &self.origin)? else { return Ok(()) };
+        self.routes.finders.check()?;
         let mut suspects = rows.clone();
         while let count @ 2.. = suspects.messages.len() {
             let halves = [suspects.part(0..count / 2)?, suspects.part(count / 2..count)?];

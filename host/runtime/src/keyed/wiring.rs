@@ -20,6 +20,7 @@ use crate::flow::routes::Routes;
 use crate::job::attempt::{Attempt, internal_fault};
 use crate::job::coordinator::Report;
 use crate::job::writers::Writers;
+use crate::lookups::Lookups;
 use crate::tables::{Stage, Stateful};
 
 /// All inboxes together. A checkpoint waits until they are empty.
@@ -30,6 +31,7 @@ pub struct Wiring<'a> {
     attempt: &'a Attempt<'a>,
     writers: &'a Writers<'a>,
     state: &'a KeyedState,
+    lookups: Lookups<'a>,
     /// One per operator of the stage.
     gates: Vec<Gate>,
 }
@@ -42,7 +44,7 @@ struct Gate {
 }
 
 impl<'a> Wiring<'a> {
-    /// Restores the state, which may take long, so it comes before any reader opens.
+    /// Restores the state and reads whole tables, which may take long, so it comes before any reader opens.
     pub fn new(
         attempt: &'a Attempt<'a>,
         writers: &'a Writers<'a>,
@@ -61,15 +63,17 @@ impl<'a> Wiring<'a> {
             let inboxes = (0..operator.threads).map(inbox).collect();
             Ok(Gate { inboxes, restored: restore(stage, operator, shards)?, senders: 0 })
         });
-        Ok(Self { attempt, writers, state, gates: gates.collect::<Outcome<_>>()? })
+        let gates = gates.collect::<Outcome<_>>()?;
+        Ok(Self { attempt, writers, state, gates, lookups: Lookups::open(attempt)? })
     }
 
     /// For one thread of a read or of a keyed node.
     pub fn routes(&mut self, from: NodeId, place: Place) -> Outcome<Routes<'a>> {
-        let fan = Fan::new(&self.attempt.stage.graph, from);
+        let finders = self.lookups.finders(from, place)?;
+        let fan = Fan::with_tables(&self.attempt.stage.graph, from, |node| finders.table(node));
         let outlets =
             fan.ends().map(|end| self.outlet(from, end, place)).collect::<Outcome<_>>()?;
-        Ok(Routes::new(fan, outlets))
+        Ok(Routes::new(fan, finders, outlets))
     }
 
     fn outlet(&mut self, from: NodeId, end: End, place: Place) -> Outcome<Box<dyn Outlet + 'a>> {

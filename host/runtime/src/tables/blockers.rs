@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use mqflow_connector_api::Side;
+use mqflow_planner::graph::Lookup;
 use mqflow_planner::{Job, Table};
 use mqflow_types::SessionZone;
 
-use super::{Sharing, Sink, Source, Stage, bind_either, can_stand_alone};
+use super::{LookedUp, Sharing, Sink, Source, Stage, bind_either, can_stand_alone};
 use crate::failure::Failure;
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -26,6 +27,13 @@ pub fn blockers(
             let Some(table) = table else { continue };
             used.push(&table.span);
             found.extend(of_table(table, |table| bind(table, side, zone, sharing, registry)));
+        }
+        for (node, lookup) in graph.lookups() {
+            used.push(&lookup.table.span);
+            found.extend(of_table(&lookup.table, |table| {
+                LookedUp::new(node, &Lookup { table: table.clone(), ..lookup.clone() }, registry)
+                    .err()
+            }));
         }
         // What only the tables together can show.
         found.extend(Stage::new(graph, &job.tables, settings, sharing, registry).err());

@@ -8,7 +8,7 @@ use mqflow_formats::rows::data_type_of;
 use mqflow_planner::Table;
 use mqflow_types::{Field, SessionZone};
 
-use super::{Sharing, options};
+use super::{Sharing, lookup_options, options};
 use crate::failure::{InTable, Outcome};
 use crate::registry::{Registered, Registry};
 
@@ -34,8 +34,7 @@ impl Endpoint {
         sharing: &Sharing,
         registry: &Registry,
     ) -> Outcome<Self> {
-        let registered = registry.choose(table)?;
-        let descriptor = &registered.descriptor;
+        let descriptor = &registry.choose(table)?.descriptor;
         let (supported, verb) = match side {
             Side::Source => (descriptor.source, "read"),
             Side::Sink => (descriptor.sink, "written"),
@@ -44,6 +43,28 @@ impl Endpoint {
             let message = format!("a {descriptor} table cannot be {verb}");
             return Err(Error::configuration(message)).in_table(table);
         }
+        Self::bind(table, Some(side), zone, sharing, registry)
+    }
+
+    pub fn looked_up(table: &Arc<Table>, zone: SessionZone, registry: &Registry) -> Outcome<Self> {
+        let descriptor = &registry.choose(table)?.descriptor;
+        if !lookup_options::can_look_up(descriptor) {
+            let error = Error::configuration(format!("a {descriptor} table cannot be looked up"));
+            let help = "look up a database or a file, or join as of an event time";
+            return Err(error.with_help(help)).in_table(table);
+        }
+        Self::bind(table, None, zone, &Sharing::default(), registry)
+    }
+
+    fn bind(
+        table: &Arc<Table>,
+        side: Option<Side>,
+        zone: SessionZone,
+        sharing: &Sharing,
+        registry: &Registry,
+    ) -> Outcome<Self> {
+        let registered = registry.choose(table)?;
+        let descriptor = &registered.descriptor;
         let physical = table.columns.iter().filter(|column| column.metadata.is_none());
         let fields: Vec<Field> = physical.map(|column| column.field.clone()).collect();
 

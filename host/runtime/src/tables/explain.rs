@@ -59,6 +59,10 @@ fn lines(stage: &Stage, id: NodeId, node: &Node) -> Vec<String> {
         let lines = [plan.text.clone(), state].into_iter().chain(ttl).chain(growth);
         return lines.chain([edge(&node.output)]).collect();
     }
+    if let Some(table) = stage.lookups.iter().find(|table| table.node == id) {
+        let how = format!("In {}, {}", table.endpoint().registered.descriptor, table.caching());
+        return vec![node.operation.to_string(), how, edge(&node.output)];
+    }
     if !matches!(node.operation, Operation::Write(_)) {
         return vec![node.operation.to_string(), edge(&node.output)];
     }

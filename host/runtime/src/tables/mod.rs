@@ -6,6 +6,8 @@ mod dead_letters;
 mod endpoint;
 mod explain;
 mod implicit;
+mod lookup;
+mod lookup_options;
 mod metadata;
 mod one_sided;
 mod options;
@@ -27,6 +29,8 @@ pub use dead_letters::DeadLetterRoute;
 pub use endpoint::Endpoint;
 pub use explain::explain;
 pub use implicit::RESULT_TABLE;
+pub use lookup::{Access, ByKey, LookedUp};
+pub use lookup_options::{FullCache, MAX_MB as FULL_CACHE_MAX_MB, PartialCache, RELOAD_AFTER};
 pub use metadata::sql_type_of;
 use mqflow_connector_api::Side;
 use mqflow_expr::user::Overload;
@@ -38,9 +42,10 @@ pub use sharing::Sharing;
 pub use sink::Sink;
 pub use source::{ColumnOrigin, Route, Source};
 pub use stage::Stage;
-pub use stateful::Stateful;
+pub use stateful::{Stateful, transforms_after};
 pub use watermarks::IDLE_TIMEOUT;
 
+use crate::Clock;
 use crate::failure::Outcome;
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -55,6 +60,8 @@ pub struct JobPlan {
     pub script_warnings: Vec<SqlError>,
     /// What the statements that run nothing print.
     pub answers: String,
+    /// That of the lookups.
+    pub clock: Clock,
 }
 
 impl JobPlan {
@@ -128,8 +135,8 @@ pub fn join(
             script_warnings.push(SqlError { span: table.span.clone(), message, help: None });
         }
     }
-    let functions = job.functions.clone();
-    Ok(JobPlan { name, stages, functions, settings, sharing, script_warnings, answers })
+    let (functions, clock) = (job.functions.clone(), Clock::default());
+    Ok(JobPlan { name, stages, functions, settings, sharing, script_warnings, answers, clock })
 }
 
 fn is_blocked(job: &Job, table: &Table) -> bool {
@@ -142,7 +149,7 @@ fn can_stand_alone(job: &Job, table: &Table, registry: &Registry) -> bool {
     is_blocked(job, table) || (!job.bases.contains(&table.span) && registry.choose(table).is_ok())
 }
 
-/// Validates each table that no statement uses. It must be sound as a source or as a sink.
+/// Validates each table that no statement uses. It must be sound in one of its possible uses.
 pub fn check_unused_tables<'a>(
     job: &'a Job,
     plan: &'a JobPlan,
@@ -155,7 +162,11 @@ pub fn check_unused_tables<'a>(
 }
 
 fn bind_either(table: &Arc<Table>, registry: &Registry) -> Outcome<Endpoint> {
-    let likely = options::likely_side(table, &registry.choose(table)?.descriptor);
+    let descriptor = &registry.choose(table)?.descriptor;
+    let likely = options::likely_side(table, descriptor);
+    if descriptor.lookup && descriptor.source.is_none() {
+        return Endpoint::looked_up(table, SessionZone::UTC, registry);
+    }
     let other = if likely == Side::Source { Side::Sink } else { Side::Source };
     let attempt = |side| bind_alone(table, side, registry);
     attempt(likely).or_else(|failure| attempt(other).map_err(|_| failure))

@@ -1,9 +1,10 @@
-//! Warns of a source's options on a table that is only written, and the reverse.
+//! Warns of a source's options on a table that is only written, and the reverse. Likewise of those for
+//! lookups and for scans.
 
 use mqflow_connector_api::{OptionSpec, Options, Payload, Side};
 
 use super::payload::find_format;
-use super::{Endpoint, Stage, options};
+use super::{Endpoint, LookedUp, Stage, lookup_options, options};
 
 /// One use of a table.
 struct Use<'a> {
@@ -27,12 +28,45 @@ pub fn warnings(stages: &[Stage]) -> Vec<String> {
         payloads: [Some(&sink.plan.value), sink.plan.key.as_ref()],
         warnings: &sink.plan.warnings,
     });
-    let uses: Vec<Use<'_>> = reads.chain(writes).collect();
+    let lookups = stages.iter().flat_map(|stage| &stage.lookups).map(|table| Use {
+        side: Side::Source,
+        endpoint: table.endpoint(),
+        payloads: [None; 2],
+        warnings: &table.warnings,
+    });
+    let uses: Vec<Use<'_>> = reads.chain(lookups).chain(writes).collect();
     let is_one_sided = |own: &&Use<'_>| {
         let span = &own.endpoint.table.span;
         uses.iter().all(|other| other.side == own.side || other.endpoint.table.span != *span)
     };
-    uses.iter().filter(is_one_sided).flat_map(Use::idle_options).collect()
+    let of_sides = uses.iter().filter(is_one_sided).flat_map(Use::idle_options);
+    of_sides.chain(of_other_readings(stages)).collect()
+}
+
+/// For the options of a scan on a table that is only looked up, and the reverse.
+fn of_other_readings(stages: &[Stage]) -> Vec<String> {
+    let scanned = || stages.iter().flat_map(|stage| &stage.sources).map(|source| &source.endpoint);
+    let lookups = || stages.iter().flat_map(|stage| &stage.lookups);
+    let mut warnings = Vec::new();
+    for Endpoint { table, request, registered, .. } in
+        scanned().chain(lookups().map(LookedUp::endpoint))
+    {
+        let is_scanned = scanned().any(|it| it.table.span == table.span);
+        let lookup = lookups().find(|it| it.plan.table.span == table.span);
+        for (key, _) in request.options.given() {
+            let why = match lookup {
+                Some(lookup) if !is_scanned && lookup.ignores(key) => "only looks this table up",
+                None if key.starts_with(lookup_options::PREFIX)
+                    && lookup_options::can_look_up(&registered.descriptor) =>
+                {
+                    "never looks this table up"
+                }
+                _ => continue,
+            };
+            warnings.push(format!("table `{}`: '{key}' has no effect: the job {why}", table.name));
+        }
+    }
+    warnings
 }
 
 impl Use<'_> {

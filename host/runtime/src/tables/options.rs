@@ -3,7 +3,7 @@
 use mqflow_connector_api::{Descriptor, Error, OptionSpec, Options, Payload, Result, Side};
 use mqflow_planner::Table;
 
-use super::watermarks;
+use super::{lookup_options, watermarks};
 use crate::failure::suggestion;
 use crate::secrets;
 use crate::settings::MAX_PARALLELISM;
@@ -20,7 +20,9 @@ pub fn specs(descriptor: &Descriptor) -> Vec<OptionSpec> {
         OptionSpec::integer(SCAN_PARALLELISM, 1..=MAX_PARALLELISM, "Parallel readers.").source(),
         OptionSpec::integer(SINK_PARALLELISM, 1..=MAX_PARALLELISM, "Parallel writers.").sink(),
     ];
-    descriptor.options.iter().cloned().chain(common).chain(watermarks::specs()).collect()
+    let added =
+        common.into_iter().chain(watermarks::specs()).chain(lookup_options::specs(descriptor));
+    descriptor.options.iter().cloned().chain(added).collect()
 }
 
 /// The declaration of `key`: the exact one, else the longest pattern.
@@ -32,7 +34,8 @@ pub fn spec_of<'a>(specs: &'a [OptionSpec], key: &str) -> Option<&'a OptionSpec>
 }
 
 /// Returns the options with their defaults. Those of formats are left to [`check_all_claimed`].
-pub fn validate(table: &Table, descriptor: &Descriptor, side: Side) -> Result<Options> {
+/// A table that is looked up has no side.
+pub fn validate(table: &Table, descriptor: &Descriptor, side: Option<Side>) -> Result<Options> {
     let specs = specs(descriptor);
     let options = Options::new(table.options.iter().map(|option| {
         let respelt = specs
@@ -48,7 +51,8 @@ pub fn validate(table: &Table, descriptor: &Descriptor, side: Side) -> Result<Op
             None => return Err(unknown(&options, key, &specs, &descriptor.to_string())),
         }
     }
-    let applies = |spec: &&OptionSpec| spec.required && spec.side.is_none_or(|own| own == side);
+    let applies =
+        |spec: &&OptionSpec| spec.required && spec.side.is_none_or(|own| Some(own) == side);
     if let Some(missing) = specs.iter().filter(applies).find(|spec| !options.is_given(&spec.key)) {
         return Err(Error::option(&missing.key, "is required").with_help(&missing.doc));
     }

@@ -84,7 +84,7 @@ impl BoundPayload {
         }
     }
 
-    fn new(endpoint: &Endpoint, payload: &Payload) -> Result<Self> {
+    pub(super) fn new(endpoint: &Endpoint, payload: &Payload) -> Result<Self> {
         let format = find_format(endpoint, payload)?;
         let specs = format.options();
         crate::secrets::remember_options(&specs, &payload.options);

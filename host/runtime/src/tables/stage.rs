@@ -9,7 +9,7 @@ use mqflow_types::SessionZone;
 
 use super::implicit;
 use super::stateful::{Stateful, fed_by, reached_from};
-use super::{DeadLetterRoute, Endpoint, Route, Sharing, Sink, Source, dead_letters};
+use super::{DeadLetterRoute, Endpoint, LookedUp, Route, Sharing, Sink, Source, dead_letters};
 use crate::failure::{Failure, Outcome};
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -17,6 +17,7 @@ use crate::settings::Settings;
 pub struct Stage {
     pub graph: Graph,
     pub sources: Vec<Source>,
+    pub lookups: Vec<LookedUp>,
     pub operators: Vec<Stateful>,
     pub sinks: Vec<Sink>,
     /// For each write, its index among the sinks.
@@ -78,7 +79,9 @@ impl Stage {
         let graph = graph.settled(|node| changes[&node])?;
         let sink_of = graph.writes().map(|(id, _)| id).zip(sink_numbers).collect();
         let operators = Stateful::all_of(&graph, settings.parallelism);
-        let mut stage = Self { graph, sources, operators, sinks, sink_of };
+        let lookups = graph.lookups().map(|(node, plan)| LookedUp::new(node, plan, registry));
+        let lookups = lookups.collect::<Outcome<_>>()?;
+        let mut stage = Self { graph, sources, lookups, operators, sinks, sink_of };
         stage.find_routes();
         stage.widen_sinks()?;
         stage.check_row_kinds()?;
@@ -120,7 +123,8 @@ impl Stage {
 
     pub fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
         let sources = self.sources.iter().map(|source| &source.endpoint);
-        sources.chain(self.sinks.iter().map(|sink| &sink.endpoint))
+        let read = sources.chain(self.lookups.iter().map(LookedUp::endpoint));
+        read.chain(self.sinks.iter().map(|sink| &sink.endpoint))
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (&Source, &Route, &Sink)> {

@@ -55,9 +55,22 @@ impl Stateful {
 
 /// `from`, and every node that its rows have a part in.
 pub fn reached_from(graph: &Graph, from: NodeId) -> BTreeSet<NodeId> {
+    reached_through(graph, from, |_| true)
+}
+
+/// `from`, and the nodes without state that its threads run.
+pub fn transforms_after(graph: &Graph, from: NodeId) -> BTreeSet<NodeId> {
+    reached_through(graph, from, |operation| !matches!(operation, Operation::Keyed(_)))
+}
+
+fn reached_through(
+    graph: &Graph,
+    from: NodeId,
+    passes: fn(&Operation) -> bool,
+) -> BTreeSet<NodeId> {
     let mut reached = BTreeSet::from([from]);
     for (id, node) in graph.nodes.iter().enumerate().skip(from) {
-        if node.inputs.iter().any(|input| reached.contains(input)) {
+        if passes(&node.operation) && node.inputs.iter().any(|input| reached.contains(input)) {
             reached.insert(id);
         }
     }

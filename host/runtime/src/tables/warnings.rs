@@ -3,14 +3,15 @@
 use mqflow_connector_api::Guarantee;
 use mqflow_planner::graph::Changes;
 
-use super::Stage;
+use super::{LookedUp, Stage};
 
 impl Stage {
     pub fn warnings(&self) -> Vec<String> {
         let of_sources =
             self.sources.iter().map(|source| (&source.endpoint, &source.plan.warnings));
         let of_sinks = self.sinks.iter().map(|sink| (&sink.endpoint, &sink.plan.warnings));
-        let own = of_sources.chain(of_sinks).flat_map(|(endpoint, warnings)| {
+        let of_lookups = self.lookups.iter().map(|table| (table.endpoint(), &table.warnings));
+        let own = of_sources.chain(of_lookups).chain(of_sinks).flat_map(|(endpoint, warnings)| {
             warnings.iter().map(|warning| format!("table `{}`: {warning}", endpoint.table.name))
         });
         let weakened = self.routes().filter_map(|(source, _, sink)| {
@@ -53,8 +54,24 @@ impl Stage {
             .chain(weakened)
             .chain(weak_dead_letters)
             .chain(stale_keys)
+            .chain(self.lookup_warnings())
             .chain(self.state_warnings())
             .collect()
+    }
+
+    fn lookup_warnings(&self) -> impl Iterator<Item = String> {
+        let is_at_risk = |table: &&LookedUp| {
+            self.graph.nodes[table.node].output.changes != Changes::Inserts
+                && !table.plan.passes_retractions
+                && self.endless_table().is_some()
+        };
+        self.lookups.iter().filter(is_at_risk).map(|table| {
+            format!(
+                "updates and deletes look up `{}` again, so if that has changed they take back a \
+                 row that was never written; a sink of upserts with the input's key is safe from this",
+                table.plan.table.name
+            )
+        })
     }
 
     fn state_warnings(&self) -> Vec<String> {

@@ -22,7 +22,7 @@ use mqflow_connector_api::{
 
 use self::backlog::Backlogs;
 use self::framing::{Content, FRAMING, Framing};
-use mqflow_runtime::tables::SKIP_HEADER;
+use mqflow_runtime::tables::{RELOAD_AFTER, SKIP_HEADER};
 
 const MONITOR_INTERVAL: &str = "source.monitor-interval";
 const FORGET_AFTER: &str = "source.forget-after";
@@ -53,6 +53,9 @@ impl Connector for Filesystem {
             )
             .default("7d")
             .source(),
+            OptionSpec::duration(RELOAD_AFTER, "When a lookup join reads the files again.")
+                .default("1h")
+                .source(),
         ];
         descriptor.metadata = vec![
             MetadataSpec::new("file.path", MetadataType::String, "The file's full path."),
