@@ -162,3 +162,35 @@ fn seconds(url: &Url, name: &str, default: f64) -> Result<Option<Duration>> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mqflow_connector_api::{Options, Table, TableColumn};
+
+    use super::*;
+
+    fn config(parameters: &str) -> Config {
+        let url = format!("jdbc:postgresql://db/shop?{parameters}");
+        let options = [
+            ("url", url.as_str()),
+            ("table-name", "t"),
+            ("connection-properties.connectTimeout", "7"),
+        ];
+        let mut table = Table::default();
+        table.options = Options::new(options).with_defaults(&crate::options::describe().options);
+        table.columns = vec![TableColumn::new("id", "INT")];
+        Settings::of(&Target::of(&table).unwrap()).unwrap().config
+    }
+
+    /// Loopback shows none of these.
+    #[test]
+    fn the_parameters_of_the_socket_reach_the_client() {
+        let of = |config: Config| {
+            let timeout = config.get_connect_timeout().map(Duration::as_secs);
+            (timeout, config.get_keepalives(), config.get_load_balance_hosts())
+        };
+        assert_eq!(of(config("")), (Some(7), true, LoadBalanceHosts::Disable));
+        let given = config("connectTimeout=0&tcpKeepAlive=false&loadBalanceHosts=true");
+        assert_eq!(of(given), (None, false, LoadBalanceHosts::Random));
+    }
+}
