@@ -18,6 +18,7 @@ macro_rules! on_each_server {
     };
 }
 
+mod contract;
 mod faults;
 mod lookup;
 mod options;

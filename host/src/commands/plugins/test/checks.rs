@@ -1,41 +1,50 @@
-//! The contract itself.
+//! The contract of an endless source, which reads what the sink writes.
 
 use std::time::{Duration, Instant};
 
-use mqflow_connector_api::{Error, Guarantee, Result};
+use mqflow_connector_api::{Error, Guarantee, Recovery, Result};
+use mqflow_planner::graph::Changes;
 
 use super::messages::{Mark, Numbers};
 use super::reading::{POLL_TIMEOUT, Reading, Saved};
-use super::subject::Subject;
+use super::subject::{SinkSide, SourceSide, Subject};
+use super::suite::{Check, Suite, Verdict};
 use super::watch::Watch;
-use super::writing::Writing;
+use super::writing::{INSERTS_ONLY, MESSAGES, Writing};
 
-const MESSAGES: u32 = 10;
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// Time for an acknowledgement that was sent too early to reach the broker.
-const TIME_BEFORE_KILL: Duration = Duration::from_secs(1);
+pub const TIME_BEFORE_KILL: Duration = Duration::from_secs(1);
 const IDLE_POLLS: u32 = 5;
 /// Far above `POLL_TIMEOUT`, so that a busy machine fails no plugin.
 const SLOWEST_IDLE_POLL: Duration = Duration::from_secs(5);
-const NO_GUARANTEE: &str = "with these options the source promises no guarantee";
+pub const NO_GUARANTEE: &str = "with these options the source promises no guarantee";
+pub const RESTORE_HELP: &str = "`snapshot` must give the position just after the last message that \
+                                `poll` returned, and `assign` must start there. Acknowledge only \
+                                what `poll` returned";
+pub const KILL_HELP: &str = "acknowledge, delete or commit only in `checkpoint_completed`, never in \
+                             `poll`, `snapshot` or `drop`, and take up unacknowledged messages at \
+                             the start. If the broker redelivers later than this, raise --timeout";
 
-type Check = fn(&mut Trial) -> Result<Verdict>;
-
-pub const CHECKS: [(&str, Check); 5] = [
-    ("round trip", Trial::round_trip),
-    ("restore from a position", Trial::restore),
-    ("kill and resume", Trial::kill_and_resume),
-    ("idle source", Trial::idle),
-    ("clean close", Trial::clean_close),
-];
-
-pub enum Verdict {
-    Passed(String),
-    Skipped(&'static str),
+pub fn suite(subject: &Subject, source: &SourceSide, sink: &SinkSide, watch: Watch) -> Suite {
+    let mut checks: Vec<Check<Trial>> = vec![
+        ("round trip", Trial::round_trip),
+        ("restore from a position", Trial::restore),
+        ("kill and resume", Trial::kill_and_resume),
+        ("idle source", Trial::idle),
+        ("clean close", Trial::clean_close),
+    ];
+    if sink.rows.is_some() {
+        checks.insert(1, ("row kinds", Trial::kinds));
+    }
+    let (source, sink, mark) = (source.clone(), sink.clone(), Mark::random(subject));
+    let trial = Trial { source, sink, mark, watch: watch.clone(), open: None };
+    Suite::new(&subject.name, watch, trial, checks)
 }
 
-pub struct Trial {
-    subject: Subject,
+struct Trial {
+    source: SourceSide,
+    sink: SinkSide,
     mark: Mark,
     watch: Watch,
     /// Handed from each check to the next.
@@ -43,10 +52,6 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn new(subject: Subject, watch: Watch) -> Self {
-        Self { subject, mark: Mark::random(), watch, open: None }
-    }
-
     fn round_trip(&mut self) -> Result<Verdict> {
         const HELP: &str = "check that the source and the sink name the same topic or queue, and \
                             that nothing else takes its messages; `prepare` must send all that was written";
@@ -63,13 +68,33 @@ impl Trial {
             reading.read_until(PROBE_INTERVAL, |seen| !seen.is_empty())?;
         }
         let sent = writing.send(MESSAGES)?;
-        self.expect(&mut reading, &sent, "that were written", HELP)?;
+        reading.expect(&sent, "that were written", HELP)?;
+        writing.compare(&sent, &reading.content)?;
+        let detail = format!("{} came back unchanged", writing.describe(&sent));
         self.open = Some((reading, writing));
-        Ok(Verdict::Passed(format!("{MESSAGES} messages came back unchanged")))
+        Ok(Verdict::Passed(detail))
+    }
+
+    fn kinds(&mut self) -> Result<Verdict> {
+        if self.sink.rows == Some(Changes::Inserts) {
+            return Ok(Verdict::Skipped(INSERTS_ONLY));
+        }
+        if self.source.rows == Some(Changes::Inserts) {
+            return Ok(Verdict::Skipped("the source gives only inserts, so it shows no change"));
+        }
+        let (mut reading, mut writing) = self.take_open()?;
+        let sent = writing.send(MESSAGES)?;
+        reading.expect(&sent, "that were written", "`prepare` must send all that was written")?;
+        writing.change(&sent)?;
+        let outcome = |reading: &Reading| writing.compare(&sent, &reading.content);
+        reading.step_until(self.watch.timeout, |reading| outcome(reading).is_ok())?;
+        outcome(&reading)?;
+        self.open = Some((reading, writing));
+        Ok(Verdict::Passed("updates and deletes came back".into()))
     }
 
     fn restore(&mut self) -> Result<Verdict> {
-        if self.subject.guarantee == Guarantee::None {
+        if self.source.guarantee == Guarantee::None {
             return Ok(Verdict::Skipped(NO_GUARANTEE));
         }
         let (mut reading, mut writing) = self.take_open()?;
@@ -78,16 +103,18 @@ impl Trial {
         let saved = reading.close()?;
         sent.extend(writing.send(MESSAGES)?);
         let after = &sent - &saved.covered;
-        let help = "`snapshot` must give the position just after the last message that `poll` \
-                    returned, and `assign` must start there. Acknowledge only what `poll` returned";
-        let reading = self.resume(saved, &after, "after the saved position", help)?;
+        let reading = self.resume(saved, &after, "after the saved position", RESTORE_HELP)?;
         self.open = Some((reading, writing));
-        let before = if self.rewinds() { ", and none before it" } else { "" };
+        let before = if self.source.guarantee == Guarantee::ExactlyOnce {
+            ", and none before it"
+        } else {
+            ""
+        };
         Ok(Verdict::Passed(format!("all {} messages after it came{before}", after.len())))
     }
 
     fn kill_and_resume(&mut self) -> Result<Verdict> {
-        if self.subject.guarantee == Guarantee::None {
+        if self.source.guarantee == Guarantee::None {
             return Ok(Verdict::Skipped(NO_GUARANTEE));
         }
         let (mut reading, mut writing) = self.take_open()?;
@@ -105,11 +132,8 @@ impl Trial {
         }
         let saved = reading.kill()?;
         let uncovered = &sent - &saved.covered;
-        let help = "acknowledge, delete or commit only in `checkpoint_completed`, never in `poll`, \
-                    `snapshot` or `drop`, and take up unacknowledged messages at the start. \
-                    If the broker redelivers later than this, raise --timeout";
         let reading =
-            self.resume(saved, &uncovered, "that no completed checkpoint covered", help)?;
+            self.resume(saved, &uncovered, "that no completed checkpoint covered", KILL_HELP)?;
         self.open = Some((reading, writing));
         Ok(Verdict::Passed(format!("all {} uncovered messages came again", uncovered.len())))
     }
@@ -147,43 +171,22 @@ impl Trial {
     }
 
     fn take_open(&mut self) -> Result<(Reading, Writing)> {
-        let Self { subject, mark, watch, open } = self;
+        let Self { source, sink, mark, watch, open } = self;
         match open.take() {
             Some(open) => Ok(open),
             None => Ok((
-                Reading::open(subject, mark, watch, None)?,
-                Writing::open(subject, mark, watch)?,
+                Reading::open(source, mark, watch, None)?,
+                Writing::open(sink, mark, watch, &Recovery::default())?,
             )),
         }
-    }
-
-    fn rewinds(&self) -> bool {
-        self.subject.guarantee == Guarantee::ExactlyOnce
     }
 
     /// Opens a reader at `saved`, which must return all of `due`.
     fn resume(&self, saved: Saved, due: &Numbers, which: &str, help: &str) -> Result<Reading> {
         let covered = saved.covered.clone();
-        let mut reading = Reading::open(&self.subject, &self.mark, &self.watch, Some(saved))?;
-        self.expect(&mut reading, due, which, help)?;
-        let repeated = reading.seen.intersection(&covered).count();
-        if self.rewinds() && repeated > 0 {
-            let cause = format!("{repeated} messages from before the saved position came again");
-            return Err(Error::fatal(cause).with_help(
-                "start each split at the position that `assign` gives, which `snapshot` must put \
-                 just after the last message; or promise only `Guarantee::AtLeastOnce`",
-            ));
-        }
+        let mut reading = Reading::open(&self.source, &self.mark, &self.watch, Some(saved))?;
+        reading.expect(due, which, help)?;
+        reading.check_none_again(&covered)?;
         Ok(reading)
-    }
-
-    fn expect(&self, reading: &mut Reading, due: &Numbers, which: &str, help: &str) -> Result<()> {
-        let timeout = self.watch.timeout;
-        if reading.read_until(timeout, |seen| due.is_subset(seen))? {
-            return Ok(());
-        }
-        let (missing, all) = (due.difference(&reading.seen).count(), due.len());
-        let cause = format!("{missing} of {all} messages {which} did not come within {timeout:?}");
-        Err(Error::fatal(cause).with_help(help))
     }
 }

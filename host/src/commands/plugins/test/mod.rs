@@ -1,45 +1,65 @@
-//! `mqflow plugins test`: drives a plugin through the connector contract, against a real broker.
+//! `mqflow plugins test`: drives a plugin through its contract, against a real broker or database.
 
+mod attempt;
 mod checks;
+mod functions;
+mod lookups;
 mod messages;
+mod one_sided;
 mod reading;
+mod rows;
+mod samples;
+mod scans;
 mod subject;
+mod suite;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod watch;
 mod writing;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use mqflow_connector_api::{Error, parse_duration};
+use mqflow_connector_api::{Plugin, parse_duration};
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
 
-use self::checks::{CHECKS, Trial, Verdict};
 use self::subject::Subject;
+use self::suite::Suite;
 use self::watch::Watch;
 use crate::commands::print;
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(100);
-
 #[derive(clap::Args)]
-#[command(after_help = "The test writes a few dozen messages. It reads as a job does, so it \
-                        acknowledges what others wrote too: use no live queue or consumer group.")]
+#[command(
+    after_help = "The test writes a few dozen messages or rows, and leaves them. It reads as \
+                        a job does, so it acknowledges what others wrote too: use no live table, \
+                        queue or consumer group."
+)]
 pub struct Args {
     /// The plugin's library
     #[arg(value_name = "FILE.so")]
     library: PathBuf,
-    /// A table option of both the source and the sink, which must reach the same topic or queue
+    /// A table option of all sides, which must reach the same topic, queue or table
     #[arg(long = "option", value_name = "KEY=VALUE", num_args = 1..)]
     options: Vec<String>,
-    /// A table option of the source only
+    /// A table option of the source and the lookup only
     #[arg(long = "source-option", value_name = "KEY=VALUE", num_args = 1..)]
     source_options: Vec<String>,
     /// A table option of the sink only
     #[arg(long = "sink-option", value_name = "KEY=VALUE", num_args = 1..)]
     sink_options: Vec<String>,
+    /// For rows and lookups: the table's columns and key, as in CREATE TABLE [default: a key `id`,
+    /// and a column of each type that the connector takes]
+    #[arg(long, value_name = "SQL")]
+    columns: Option<String>,
+    /// For a lookup with no sink of rows: a key that has a row
+    #[arg(long = "known-key", value_name = "VALUE", num_args = 1.., allow_negative_numbers = true)]
+    known_keys: Vec<String>,
+    /// For functions: an entry of 'pipeline.global-job-parameters'
+    #[arg(long = "parameter", value_name = "KEY=VALUE", num_args = 1..)]
+    parameters: Vec<String>,
     /// The longest wait for a call to return, or for messages to come or come again
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = timeout)]
     timeout: Duration,
@@ -53,59 +73,70 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 
 /// Only the named library is tested, whatever else is installed.
 pub fn run(args: &Args, _installed: &Registry) -> Outcome<()> {
-    check(Subject::bind(args)?, args.timeout, print)
+    let registry = load(args)?;
+    suite::run_all(suites(args, &registry)?, print)
 }
 
-/// Reports one line per check. Each builds on the one before, so the first failure ends the test.
-fn check(
-    subject: Subject,
-    timeout: Duration,
-    mut report: impl FnMut(&str) -> Outcome<()>,
-) -> Outcome<()> {
-    let connector = subject.source.registered.descriptor.to_string();
-    let watch = Watch::new(timeout);
-    let mut trial = Trial::new(subject, watch.clone());
-    let (sender, verdicts) = mpsc::channel();
-    // A call that hangs cannot be interrupted, so this thread is never joined.
-    std::thread::spawn(move || {
-        for (_, check) in CHECKS {
-            let verdict = check(&mut trial);
-            let failed = verdict.is_err();
-            if sender.send(verdict).is_err() || failed {
-                break;
-            }
-        }
-    });
-
-    let mut failure = None;
-    for (name, _) in CHECKS {
-        let (mark, detail) = match failure.is_none().then(|| await_verdict(&verdicts, &watch)) {
-            None => ("skip", "an earlier check failed".into()),
-            Some(Ok(Verdict::Passed(detail))) => ("ok", detail),
-            Some(Ok(Verdict::Skipped(reason))) => ("skip", reason.into()),
-            Some(Err(error)) => {
-                let cause = error.message.clone();
-                failure = Some(Failure {
-                    help: error.help,
-                    ..Failure::fatal(format_args!("{connector} fails the check '{name}': {cause}"))
-                });
-                ("FAIL", cause)
-            }
-        };
-        report(&format!("{mark:4}  {name:23}  {detail}\n"))?;
+fn suites(args: &Args, registry: &Registry) -> Outcome<Vec<Suite>> {
+    let parameters = pairs("--parameter takes", &args.parameters)?;
+    if registry.functions.is_empty() && !parameters.is_empty() {
+        return Err(Failure::invalid("--parameter is for functions, and the library has none")
+            .with_help("give a table's options with --option"));
     }
-    failure.map_or(Ok(()), Err)
+    let watch = || Watch::new(args.timeout);
+    let of_table = [&args.options, &args.source_options, &args.sink_options, &args.known_keys];
+    let names_a_table = args.columns.is_some() || of_table.iter().any(|it| !it.is_empty());
+    let mut suites = Vec::new();
+    if names_a_table || registry.functions.is_empty() {
+        suites = connector_suites(&tables::bind(args, registry)?, args.timeout);
+    } else if !registry.connectors.is_empty() {
+        let reason = "to test one too, give its options, or --option connector=NAME";
+        suites.push(Suite::skipping("", "connectors", reason, watch()));
+    }
+    suites.extend(registry.functions.iter().map(|it| functions::suite(it, &parameters, watch())));
+    Ok(suites)
 }
 
-fn await_verdict(
-    verdicts: &mpsc::Receiver<Result<Verdict, Error>>,
-    watch: &Watch,
-) -> Result<Verdict, Error> {
-    loop {
-        match verdicts.recv_timeout(WATCH_INTERVAL) {
-            Ok(verdict) => return verdict,
-            Err(RecvTimeoutError::Timeout) => watch.check_not_hung()?,
-            Err(RecvTimeoutError::Disconnected) => return Err(Error::fatal("the check panicked")),
+/// The error quotes nothing, as it may be a secret.
+fn pairs(flags_take: &str, texts: &[String]) -> Outcome<BTreeMap<String, String>> {
+    let pair = |text: &String| match text.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.into())),
+        _ => Err(Failure::invalid(format_args!("{flags_take} KEY=VALUE"))),
+    };
+    texts.iter().map(pair).collect()
+}
+
+fn load(args: &Args) -> Outcome<Registry> {
+    let unusable = |cause: String| {
+        Failure::invalid(format_args!("cannot load {}: {cause}", args.library.display()))
+            .with_help("name the .so file that `cargo build` makes of the plugin's crate")
+    };
+    // The system's loader would look for a bare file name in its own folders.
+    let path = args.library.canonicalize().map_err(|cause| unusable(cause.to_string()))?;
+    let plugin = Plugin::load(&path).map_err(|cause| unusable(cause.to_string()))?;
+    let mut registry = Registry::of(plugin.connectors);
+    registry.add_functions(plugin.functions, Some(&path));
+    registry.formats = crate::builtin::FORMATS;
+    registry.folders = vec![path];
+    Ok(registry)
+}
+
+fn connector_suites(subject: &Subject, timeout: Duration) -> Vec<Suite> {
+    let watch = || Watch::new(timeout);
+    let flow = match (&subject.source, &subject.sink) {
+        (Some(source), Some(sink)) if source.is_bounded => {
+            scans::suite(subject, source, sink, watch())
         }
-    }
+        (Some(source), Some(sink)) => checks::suite(subject, source, sink, watch()),
+        (Some(source), None) => one_sided::source_suite(subject, source, watch()),
+        (None, Some(sink)) => one_sided::sink_suite(subject, sink, watch()),
+        (None, None) => Suite::skipping(
+            &subject.name,
+            "round trip",
+            "it has neither a source nor a sink",
+            watch(),
+        ),
+    };
+    let lookup = subject.lookup.as_ref().map(|lookup| lookups::suite(subject, lookup, watch()));
+    [flow].into_iter().chain(lookup).collect()
 }

@@ -1,164 +1,138 @@
-//! The connector under test, bound as a source and as a sink the way a job binds it.
+//! The connector under test, with each side bound the way a job binds it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use mqflow_connector_api::{self as api, Context, Event, Guarantee, Host, HostServices, Plugin};
-use mqflow_planner::{Environment, Property, Table};
-use mqflow_runtime::failure::{Failure, Outcome};
+use mqflow_connector_api::{self as api, Guarantee, Payload};
+use mqflow_planner::Table;
+use mqflow_planner::graph::Changes;
+use mqflow_runtime::failure::{Failure, InTable, Outcome};
 use mqflow_runtime::registry::{Registered, Registry};
 use mqflow_runtime::tables::{Endpoint, Sharing, Sink, Source};
-use mqflow_types::SessionZone;
+use mqflow_types::{Field, SessionZone};
 
-use super::Args;
-use super::messages::Mark;
+use super::rows::Shape;
 
-pub const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
-const BUFFER_BYTES: usize = 16 << 20;
-
-type Pairs = BTreeMap<String, String>;
-
+#[derive(Clone, Default)]
 pub struct Subject {
-    pub source: End,
-    pub sink: End,
-    /// What the source promises.
-    pub guarantee: Guarantee,
-    pub sink_has_key: bool,
-    pub sink_metadata_columns: usize,
+    pub name: String,
+    pub source: Option<SourceSide>,
+    pub sink: Option<SinkSide>,
+    pub lookup: Option<LookupSide>,
+    pub shape: Shape,
+    /// For a lookup of rows that the test cannot write.
+    pub known_keys: Vec<api::Value<'static>>,
+    pub warnings: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct End {
     pub registered: Arc<Registered>,
     pub table: api::Table,
 }
 
+#[derive(Clone)]
+pub struct SourceSide {
+    pub end: End,
+    pub guarantee: Guarantee,
+    pub is_bounded: bool,
+    /// Their kinds, if it speaks rows.
+    pub rows: Option<Changes>,
+}
+
+#[derive(Clone)]
+pub struct SinkSide {
+    pub end: End,
+    pub has_key: bool,
+    pub metadata_columns: usize,
+    /// Their kinds, if it speaks rows.
+    pub rows: Option<Changes>,
+}
+
+#[derive(Clone)]
+pub struct LookupSide {
+    pub end: End,
+    pub max_keys: usize,
+}
+
 impl Subject {
-    pub fn bind(args: &Args) -> Outcome<Self> {
-        let registry = load(args)?;
-        let source = table("source", args, &args.source_options, &registry)?;
-        let sink = table("sink", args, &args.sink_options, &registry)?;
-        let alone = &Sharing::default();
-        let source = Source::new(&source, SessionZone::UTC, &[true], 1, alone, &registry)?;
-        let sink = Sink::new(&sink, SessionZone::UTC, alone, &registry)?;
-        if source.plan.bounded {
-            return Err(Failure::invalid(
-                "the source ends, so it cannot read what the test writes",
-            )
-            .with_help("give options that make it endless"));
+    /// `read` has the options of the source and the lookup, and `written` those of the sink.
+    pub fn bind(read: &Arc<Table>, written: &Arc<Table>, registry: &Registry) -> Outcome<Self> {
+        let descriptor = &registry.choose(read)?.descriptor;
+        let mut subject =
+            Self { name: descriptor.to_string(), shape: shape_of(read), ..Self::default() };
+        if descriptor.source.is_some() {
+            subject.bind_source(read, registry)?;
         }
-        if source.endpoint.parallelism > 1 || sink.endpoint.parallelism > 1 {
+        if registry.choose(written)?.descriptor.sink.is_some() {
+            subject.bind_sink(written, registry)?;
+        }
+        if descriptor.lookup {
+            subject.bind_lookup(read, registry)?;
+        }
+        Ok(subject)
+    }
+
+    pub fn writes_rows(&self) -> bool {
+        self.sink.as_ref().is_some_and(|sink| sink.rows.is_some())
+    }
+
+    /// Whether no side moves bytes.
+    pub fn speaks_rows(&self) -> bool {
+        self.source.as_ref().is_none_or(|source| source.rows.is_some())
+            && self.sink.as_ref().is_none_or(|sink| sink.rows.is_some())
+    }
+
+    fn bind_source(&mut self, table: &Arc<Table>, registry: &Registry) -> Outcome<()> {
+        let used: Vec<bool> = table.columns.iter().map(|it| it.metadata.is_none()).collect();
+        let source = Source::new(table, SessionZone::UTC, &used, 1, &Sharing::default(), registry)?;
+        self.warnings.extend_from_slice(&source.plan.warnings);
+        self.source = Some(SourceSide {
+            guarantee: source.plan.guarantee,
+            is_bounded: source.plan.bounded,
+            rows: (source.plan.value.format == Payload::ROWS).then(|| source.changes()),
+            end: End::of(source.endpoint)?,
+        });
+        Ok(())
+    }
+
+    fn bind_sink(&mut self, table: &Arc<Table>, registry: &Registry) -> Outcome<()> {
+        let sink = Sink::new(table, SessionZone::UTC, &Sharing::default(), registry)?;
+        self.warnings.extend_from_slice(&sink.plan.warnings);
+        self.sink = Some(SinkSide {
+            has_key: sink.key.is_some(),
+            metadata_columns: sink.metadata.len(),
+            rows: (sink.plan.value.format == Payload::ROWS).then(|| sink.changes_taken()),
+            end: End::of(sink.endpoint)?,
+        });
+        Ok(())
+    }
+
+    fn bind_lookup(&mut self, table: &Arc<Table>, registry: &Registry) -> Outcome<()> {
+        let end = End::of(Endpoint::looked_up(table, SessionZone::UTC, registry)?)?;
+        let plan = end.registered.connector.plan_lookup(&end.table, &self.shape.key);
+        let plan = plan.in_table(table)?;
+        self.warnings.extend(plan.warnings);
+        self.lookup =
+            Some(LookupSide { end, max_keys: plan.max_keys.unwrap_or(usize::MAX).max(1) });
+        Ok(())
+    }
+}
+
+impl End {
+    fn of(endpoint: Endpoint) -> Outcome<Self> {
+        if endpoint.parallelism > 1 {
             return Err(Failure::invalid("the test runs one reader and one writer")
                 .with_help("remove 'scan.parallelism' and 'sink.parallelism'"));
         }
-        for warning in source.plan.warnings.iter().chain(&sink.plan.warnings) {
-            tracing::warn!("{warning}");
-        }
-        let end = |it: Endpoint| End { registered: it.registered, table: it.request };
-        Ok(Self {
-            guarantee: source.plan.guarantee,
-            sink_has_key: sink.key.is_some(),
-            sink_metadata_columns: sink.metadata.len(),
-            source: end(source.endpoint),
-            sink: end(sink.endpoint),
-        })
+        Ok(Self { registered: endpoint.registered, table: endpoint.request })
     }
 }
 
-fn load(args: &Args) -> Outcome<Registry> {
-    let unusable = |cause: String| {
-        Failure::invalid(format_args!("cannot load {}: {cause}", args.library.display()))
-            .with_help("name the .so file that `cargo build` makes of the plugin's crate")
-    };
-    // The system's loader would look for a bare file name in its own folders.
-    let path = args.library.canonicalize().map_err(|cause| unusable(cause.to_string()))?;
-    let plugin = Plugin::load(&path).map_err(|cause| unusable(cause.to_string()))?;
-    let connectors = plugin.connectors.into_iter().map(|connector| {
-        let descriptor = connector.describe();
-        Arc::new(Registered { connector, descriptor, library: Some(path.clone()) })
-    });
-    Ok(Registry {
-        connectors: connectors.collect(),
-        formats: crate::builtin::FORMATS,
-        folders: vec![path.clone()],
-        ..Registry::default()
-    })
-}
-
-/// A one-column table with the common options, and `own` over them.
-fn table(name: &str, args: &Args, own: &[String], registry: &Registry) -> Outcome<Arc<Table>> {
-    let mut options =
-        args.options.iter().chain(own).map(|it| pair(it)).collect::<Outcome<Pairs>>()?;
-    let is_given = |options: &Pairs, key| options.keys().any(|it| it.eq_ignore_ascii_case(key));
-    if !is_given(&options, "connector") {
-        options.insert("connector".into(), first_name(registry)?);
-    }
-    let chosen = registry.choose(&declare(name, &options)?)?;
-    let takes_format = chosen.descriptor.options.iter().any(|spec| spec.key == "format");
-    if takes_format && !is_given(&options, "format") && !is_given(&options, "value.format") {
-        options.insert("format".into(), "raw".into());
-    }
-    declare(name, &options).map(Arc::new)
-}
-
-/// The error quotes nothing, as it may be a secret.
-fn pair(text: &str) -> Outcome<(String, String)> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.into())),
-        _ => Err(Failure::invalid("--option, --source-option and --sink-option take KEY=VALUE")),
-    }
-}
-
-/// Not a refusal where there are several, as a library may gain a connector in a later release.
-fn first_name(registry: &Registry) -> Outcome<String> {
-    let mut names = registry.connectors.iter().map(|it| &it.descriptor.name);
-    let first = names.next().ok_or_else(|| Failure::invalid("the library has no connector"))?;
-    if let Some(other) = names.find(|name| *name != first) {
-        tracing::info!("testing '{first}'; for another, add --option connector={other}");
-    }
-    Ok(first.clone())
-}
-
-/// The options never pass through SQL, so they need no quoting.
-fn declare(name: &str, options: &Pairs) -> Outcome<Table> {
-    let script = format!("CREATE TABLE `{name}` (body STRING) WITH ('connector' = 'none');");
-    let environment = Environment { variable: &|_| None, overrides: &Pairs::new() };
-    let declared = mqflow_planner::plan(&script, &environment)?.tables.pop();
-    let mut table = (declared.and_then(Arc::into_inner))
-        .ok_or_else(|| Failure::fatal("cannot declare the test's table"))?;
-    table.options = (options.clone().into_iter())
-        .map(|(key, value)| Property { key, value, key_span: 0..0, value_span: 0..0 })
-        .collect();
-    Ok(table)
-}
-
-/// The context of one more attempt of the same job, and the flag that cancels it.
-pub fn attempt(mark: &Mark) -> (Context, Arc<AtomicBool>) {
-    let cancelled = Arc::new(AtomicBool::new(false));
-    let mut context = Context::default();
-    context.job_name = "plugins-test".into();
-    context.job_id.clone_from(&mark.0);
-    context.attempt_id = format!("{:016x}", fastrand::u64(..));
-    context.parallelism = 1;
-    context.buffer_bytes = BUFFER_BYTES;
-    context.checkpoint_interval = CHECKPOINT_INTERVAL;
-    context.host = Host::new(Services(cancelled.clone()));
-    (context, cancelled)
-}
-
-struct Services(Arc<AtomicBool>);
-
-impl HostServices for Services {
-    fn notify(&self, event: Event) {
-        match event {
-            Event::Warning(text) => tracing::warn!("{text}"),
-            Event::Info(text) | Event::Debug(text) => tracing::debug!("{text}"),
-            _ => {}
-        }
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
+fn shape_of(table: &Table) -> Shape {
+    let physical = table.columns.iter().filter(|column| column.metadata.is_none());
+    let fields: Vec<Field> = physical.map(|column| column.field.clone()).collect();
+    let index_of = |name: &String| fields.iter().position(|field| field.name == *name);
+    let mut key: Vec<usize> = table.primary_key.iter().filter_map(index_of).collect();
+    key.sort_unstable();
+    Shape { fields, key: if key.is_empty() { vec![0] } else { key } }
 }

@@ -20,15 +20,20 @@ impl Watch {
     }
 
     pub fn call<T>(&self, name: &'static str, call: impl FnOnce() -> Result<T>) -> Result<T> {
-        *self.current() = Some((name, Instant::now()));
-        let result = call();
-        *self.current() = None;
-        result.map_err(|mut error| {
+        self.time(name, call).map_err(|mut error| {
             error.help.get_or_insert_with(|| {
-                format!("check the options and that the broker is up; if so, mend `{name}`")
+                format!("check the options and that the server is up; if so, mend `{name}`")
             });
             error.at(format_args!("`{name}` failed"))
         })
+    }
+
+    /// Only watches for a hang.
+    pub fn time<T>(&self, name: &'static str, call: impl FnOnce() -> T) -> T {
+        *self.current() = Some((name, Instant::now()));
+        let result = call();
+        *self.current() = None;
+        result
     }
 
     pub fn check_not_hung(&self) -> Result<()> {
@@ -36,7 +41,7 @@ impl Watch {
         let hung = self.current().filter(|(_, since)| since.elapsed() > timeout);
         let Some((name, _)) = hung else { return Ok(()) };
         Err(Error::fatal(format_args!("`{name}` did not return within {timeout:?}")).with_help(
-            "check that the broker is up; if so, give each wait in that call a deadline. \
+            "check that any server is up; if so, give each wait or loop in that call an end. \
              `poll` must return after its `timeout` even with no message",
         ))
     }

@@ -1,15 +1,15 @@
-//! The contract against a connector in memory, which has one chosen flaw.
+//! A queue of bytes.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mqflow_connector_api::{
-    Barrier, Batch, Connector, Context, Descriptor, Guarantee, Polled, Reader, Result, Snapshot,
-    Split, State, Table, Writer,
+    Barrier, Batch, Connector, Context, Descriptor, Error, Guarantee, Options, Payload, Polled,
+    Reader, Recovery, Result, SinkPlan, Snapshot, SourcePlan, Split, State, Table, Writer,
 };
-use mqflow_runtime::registry::Registered;
+use mqflow_runtime::registry::Registry;
 
-use super::subject::{End, Subject};
+use super::{assert_passes, assert_says};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
@@ -18,6 +18,7 @@ enum Flaw {
     AcknowledgesInSnapshot,
     StartsOver,
     BlocksWhenIdle,
+    CannotRecover,
 }
 
 #[derive(Default)]
@@ -30,6 +31,8 @@ struct Queue {
 #[derive(Clone)]
 struct Memory {
     flaw: Flaw,
+    source: Option<Guarantee>,
+    has_sink: bool,
     queue: Arc<Mutex<Queue>>,
     next: usize,
 }
@@ -44,7 +47,20 @@ impl Memory {
 
 impl Connector for Memory {
     fn describe(&self) -> Descriptor {
-        Descriptor::new("memory", "A queue in memory")
+        let mut descriptor = Descriptor::new("memory", "A queue in memory");
+        descriptor.source = self.source;
+        descriptor.sink = self.has_sink.then_some(Guarantee::AtLeastOnce);
+        descriptor
+    }
+
+    fn plan_source(&self, table: &Table) -> Result<SourcePlan> {
+        let mut plan = SourcePlan::new(Payload::new(table, "raw", Options::default()));
+        plan.guarantee = self.source.unwrap();
+        Ok(plan)
+    }
+
+    fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {
+        Ok(SinkPlan::new(Payload::new(table, "raw", Options::default())))
     }
 
     fn open_reader(&self, _: &Table, _: &Context) -> Result<Box<dyn Reader>> {
@@ -87,6 +103,11 @@ impl Reader for Memory {
 }
 
 impl Writer for Memory {
+    fn recover(&mut self, recovery: &Recovery) -> Result<()> {
+        let fails = self.flaw == Flaw::CannotRecover && recovery.checkpoint > 0;
+        if fails { Err(Error::fatal("no such checkpoint")) } else { Ok(()) }
+    }
+
     fn write(&mut self, batch: &Batch) -> Result<()> {
         let bodies = (0..batch.len()).map(|index| batch.values().get(index).unwrap().to_vec());
         self.queue.lock().unwrap().bodies.extend(bodies);
@@ -98,37 +119,40 @@ impl Writer for Memory {
     }
 }
 
-/// The exit status, and all that the user is told.
-fn verdict_on(flaw: Flaw, guarantee: Guarantee) -> (i32, String) {
-    let memory = Memory { flaw, queue: Arc::default(), next: 0 };
-    let descriptor = memory.describe();
-    let registered =
-        Arc::new(Registered { connector: Box::new(memory), descriptor, library: None });
-    let [source, sink] =
-        [(); 2].map(|()| End { registered: registered.clone(), table: Table::default() });
-    let subject =
-        Subject { source, sink, guarantee, sink_has_key: false, sink_metadata_columns: 0 };
-    let mut report = String::new();
-    let outcome = super::check(subject, Duration::from_secs(3), |line| {
-        report.push_str(line);
-        Ok(())
-    });
-    match outcome {
-        Ok(()) => (0, report),
-        Err(failure) => (failure.exit_status(), report + &failure.help.unwrap()),
+/// With no sink, its queue is filled beforehand.
+fn verdict_on(flaw: Flaw, source: Option<Guarantee>, has_sink: bool) -> (i32, String) {
+    let memory = Memory { flaw, source, has_sink, queue: Arc::default(), next: 0 };
+    if !has_sink {
+        memory.queue.lock().unwrap().bodies.extend((0..20).map(|byte| vec![byte]));
     }
+    super::verdict_on(&Registry::of(vec![Box::new(memory)]), &[])
 }
 
 #[track_caller]
 fn assert_fails(flaw: Flaw, guarantee: Guarantee, expected: [&str; 2]) {
-    let (status, report) = verdict_on(flaw, guarantee);
-    assert!(status == 1 && expected.iter().all(|text| report.contains(text)), "{report}");
+    assert_says(verdict_on(flaw, Some(guarantee), true), 1, &expected);
 }
 
 #[test]
 fn a_sound_connector_passes() {
-    let (status, report) = verdict_on(Flaw::None, Guarantee::AtLeastOnce);
-    assert_eq!((status, report.matches("ok  ").count()), (0, 5), "{report}");
+    assert_passes(verdict_on(Flaw::None, Some(Guarantee::AtLeastOnce), true), "ok ok ok ok ok");
+}
+
+#[test]
+fn a_source_alone_is_checked_on_the_messages_that_are_there() {
+    let verdict = |flaw| verdict_on(flaw, Some(Guarantee::AtLeastOnce), false);
+    assert_passes(verdict(Flaw::None), "skip ok ok skip ok");
+    assert_says(verdict(Flaw::AcknowledgesInPoll), 1, &["with no sink", "FAIL  kill and resume"]);
+}
+
+#[test]
+fn a_sink_alone_is_written_to_and_recovered() {
+    assert_passes(verdict_on(Flaw::None, None, true), "skip ok ok ok");
+    assert_says(
+        verdict_on(Flaw::CannotRecover, None, true),
+        1,
+        &["with no source", "FAIL  recover"],
+    );
 }
 
 #[test]
