@@ -1,5 +1,8 @@
 //! A Redis Streams connector. Each message is one field of a stream entry.
+//! `hashes` has a second connector, for lookups.
 
+mod hashes;
+mod server;
 mod sink;
 mod source;
 mod stream;
@@ -9,19 +12,21 @@ use mqflow_connector_api::{
     Reader, Result, SinkPlan, SourcePlan, SplitFinder, Table, Writer, export_connectors,
 };
 
+use crate::hashes::RedisHashes;
+use crate::server::Server;
 use crate::sink::StreamWriter;
 use crate::source::{STARTUP_MODE, StartFinder, StreamReader};
 use crate::stream::Stream;
 
 struct RedisStreams;
 
-export_connectors!(RedisStreams);
+export_connectors!(RedisStreams, RedisHashes);
 
 impl Connector for RedisStreams {
     fn describe(&self) -> Descriptor {
         let mut descriptor = Descriptor::new("redis-streams", "Redis Streams");
         descriptor.options = vec![
-            OptionSpec::text("url", "redis://[user:password@]host:port[/db]").required().secret(),
+            Server::option(),
             OptionSpec::text("stream", "The stream's key.").required(),
             OptionSpec::text("field", "The field that holds the message.").default("payload"),
             OptionSpec::text("format", "The message's format.").required(),

@@ -1,57 +1,28 @@
-//! A table's stream, and the connection to it.
+//! A table's stream.
 
-use std::time::Duration;
+use mqflow_connector_api::{Result, Table};
+use redis::{Connection, RedisResult};
 
-use mqflow_connector_api::{Error, Result, Table};
-use redis::{Client, Connection, RedisError, RedisResult};
-
-/// A server that is silent for this long counts as lost.
-const NETWORK_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::server::Server;
 
 pub struct Stream {
     pub key: String,
     pub field: String,
-    client: Client,
-    connection: Option<Connection>,
+    server: Server,
 }
 
 impl Stream {
     /// Checks the options, with no network.
     pub fn new(table: &Table) -> Result<Self> {
         let options = &table.options;
-        // The cause is left out, as it could quote the password.
-        let client = Client::open(options.text("url")?)
-            .map_err(|_| options.invalid("url", "must look like 'redis://host:6379'"))?;
         let (key, field) = (options.text("stream")?.into(), options.text("field")?.into());
-        Ok(Self { key, field, client, connection: None })
+        Ok(Self { key, field, server: Server::new(table)? })
     }
 
-    /// Sends a request. A failure drops the connection, so that the host's retry makes a new one.
     pub fn call<T>(
         &mut self,
         request: impl FnOnce(&mut Connection) -> RedisResult<T>,
     ) -> Result<T> {
-        let connection = self.connection.take().map_or_else(|| self.connect(), Ok);
-        let reply = connection.and_then(|mut connection| {
-            let reply = request(&mut connection)?;
-            self.connection = Some(connection);
-            Ok(reply)
-        });
-        reply.map_err(|cause| classify(&cause).at(format_args!("stream {}", self.key)))
-    }
-
-    fn connect(&self) -> RedisResult<Connection> {
-        let connection = self.client.get_connection_with_timeout(NETWORK_TIMEOUT)?;
-        connection.set_read_timeout(Some(NETWORK_TIMEOUT))?;
-        connection.set_write_timeout(Some(NETWORK_TIMEOUT))?;
-        Ok(connection)
-    }
-}
-
-fn classify(cause: &RedisError) -> Error {
-    if cause.is_io_error() || cause.code() == Some("LOADING") {
-        Error::retryable(cause).with_help("check that Redis is running at the table's 'url'")
-    } else {
-        Error::fatal(cause)
+        self.server.call(request).map_err(|error| error.at(format_args!("stream {}", self.key)))
     }
 }
