@@ -13,7 +13,7 @@ const NOTICE: &str = "<!-- Written by `cargo xtask docs`. Edit the connector's d
 const INDEX: &str = "# Connector reference
 
 Each page is the output of `mqflow plugins describe NAME --markdown`. A table also takes the options
-of its [format](../formats.md) and [those of every table](../running.md#settings).
+of its [format](../formats.md), of [lookups](../lookups.md) and [those of every table](../running.md#settings).
 
 ";
 

@@ -30,6 +30,7 @@ pub use endpoint::Endpoint;
 pub use explain::explain;
 pub use implicit::RESULT_TABLE;
 pub use lookup::{Access, ByKey, LookedUp};
+pub use lookup_options::can_look_up;
 pub use lookup_options::{FullCache, MAX_MB as FULL_CACHE_MAX_MB, PartialCache, RELOAD_AFTER};
 pub use metadata::sql_type_of;
 use mqflow_connector_api::Side;

@@ -84,6 +84,10 @@ fn install(libraries: &[PathBuf], registry: &Registry) -> Outcome<()> {
             refuse_rival(&descriptor, &destination, registry)?;
             names.push(descriptor.to_string());
         }
+        for class in plugin.functions.iter().flat_map(|function| &function.spec().classes) {
+            refuse_rival_function(class, &destination, registry)?;
+            names.push(class.clone());
+        }
         checked.push((draft, destination, names.join(", ")));
     }
     for (draft, destination, names) in checked {
@@ -107,6 +111,16 @@ fn refuse_rival(new: &Descriptor, destination: &Path, registry: &Registry) -> Ou
     };
     Err(Failure::invalid(format_args!("there is already a connector {new}: {}", rival.origin()))
         .with_help(fix))
+}
+
+fn refuse_rival_function(class: &String, destination: &Path, registry: &Registry) -> Outcome<()> {
+    let mut others =
+        registry.functions.iter().filter(|old| old.library.as_deref() != Some(destination));
+    let Some(rival) = others.find(|old| old.function.spec().classes.contains(class)) else {
+        return Ok(());
+    };
+    Err(Failure::invalid(format_args!("there is already a function {class}: {}", rival.origin()))
+        .with_help("delete that file first, or give the new function another class"))
 }
 
 fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Failure {

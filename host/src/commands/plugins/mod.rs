@@ -11,15 +11,15 @@ use mqflow_runtime::registry::Registry;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the connectors that a job can use
+    /// List the connectors and functions that a job can use
     List,
-    /// Show a connector's options and metadata
+    /// Show a connector's options and metadata, or a function's signatures
     Describe(describe::Args),
     /// Add a plugin from a library, a crate's folder or a git URL
     Install(install::Args),
     /// Write the crate of a new plugin
     New(new::Args),
-    /// Check that a plugin keeps the connector contract
+    /// Check that a plugin keeps the contract of its connector and functions
     Test(test::Args),
 }
 

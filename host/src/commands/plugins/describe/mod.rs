@@ -1,12 +1,15 @@
 //! `mqflow plugins describe`.
 
+mod function;
+
 use mqflow_connector_api::{Descriptor, MetadataSpec, MetadataType, OptionKind, OptionSpec, Side};
 use mqflow_runtime::failure::{Failure, Outcome, suggestion};
 use mqflow_runtime::registry::Registry;
+use mqflow_runtime::tables::can_look_up;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The value of the `connector` option; every dialect of it is shown
+    /// The value of the `connector` option, of which every dialect is shown, or a function's class
     name: String,
 
     /// Write a Markdown page
@@ -20,15 +23,39 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome<()> {
     let mut dialects: Vec<&Descriptor> =
         all.clone().filter(|each| each.name.eq_ignore_ascii_case(name)).collect();
     if dialects.is_empty() {
-        let help = suggestion(name, all.map(|each| each.name.as_str()), "the connectors are");
-        return Err(
-            Failure::invalid(format_args!("there is no connector '{name}'")).with_help(help)
-        );
+        return describe_function(name, args.markdown, registry);
     }
     // The order of loading depends on the plugins' file names.
     dialects.sort_by_key(|each| &each.dialect);
     let render = if args.markdown { markdown } else { plain };
     crate::commands::print(&dialects.into_iter().map(render).collect::<Vec<_>>().join("\n"))
+}
+
+fn describe_function(name: &str, is_markdown: bool, registry: &Registry) -> Outcome<()> {
+    let specs = registry.functions.iter().map(|each| each.function.spec());
+    let classes = specs.flat_map(|spec| spec.classes.iter().map(move |class| (class, spec)));
+    let Some((_, spec)) = classes.clone().find(|(class, _)| *class == name) else {
+        let (what, heading) = match classes.clone().next() {
+            None => ("connector", "the connectors are"),
+            Some(_) => ("connector or function", "there are"),
+        };
+        let connectors = registry.connectors.iter().map(|each| each.descriptor.name.as_str());
+        let known = connectors.chain(classes.map(|(class, _)| class.as_str()));
+        return Err(Failure::invalid(format_args!("there is no {what} '{name}'"))
+            .with_help(suggestion(name, known, heading)));
+    };
+    let head = if is_markdown { markdown_head } else { plain_head };
+    crate::commands::print(&head(&spec.classes[0], &spec.summary, &function::traits(spec)))
+}
+
+fn plain_head(name: &str, summary: &str, traits: &[String]) -> String {
+    let lines: String = traits.iter().map(|line| format!("  {line}\n")).collect();
+    format!("{name}: {summary}\n{lines}")
+}
+
+fn markdown_head(name: &str, summary: &str, traits: &[String]) -> String {
+    let lines: String = traits.iter().map(|line| format!("- {line}\n")).collect();
+    format!("# {name}\n\n{}\n\n{lines}", inline(summary))
 }
 
 /// An option or a metadata column.
@@ -46,8 +73,7 @@ fn sections(descriptor: &Descriptor) -> impl Iterator<Item = (&'static str, Vec<
 }
 
 fn plain(descriptor: &Descriptor) -> String {
-    let mut text = format!("{descriptor}: {}\n", descriptor.summary);
-    text.extend(traits(descriptor).iter().map(|line| format!("  {line}\n")));
+    let mut text = plain_head(&descriptor.to_string(), &descriptor.summary, &traits(descriptor));
     for (title, entries) in sections(descriptor) {
         text += &format!("\n{title}:\n");
         for Entry { key, facts, doc } in entries {
@@ -58,8 +84,7 @@ fn plain(descriptor: &Descriptor) -> String {
 }
 
 fn markdown(descriptor: &Descriptor) -> String {
-    let mut text = format!("# {descriptor}\n\n{}\n\n", inline(&descriptor.summary));
-    text.extend(traits(descriptor).iter().map(|line| format!("- {line}\n")));
+    let mut text = markdown_head(&descriptor.to_string(), &descriptor.summary, &traits(descriptor));
     for (title, entries) in sections(descriptor) {
         text += &format!("\n## {title}\n\n| Key | Value | Meaning |\n|---|---|---|\n");
         for Entry { key, facts, doc } in entries {
@@ -85,6 +110,7 @@ fn traits(descriptor: &Descriptor) -> Vec<String> {
     let lines = [
         source.map(|guarantee| format!("As a source, at best: {guarantee}.")),
         sink.map(|guarantee| format!("As a sink, at best: {guarantee}.")),
+        can_look_up(descriptor).then(|| "A join can look it up.".into()),
         descriptor.inserts_only.then(|| "The sink takes inserts only.".into()),
         (!markers.is_empty()).then(|| format!("Chosen by the key {}.", alternatives(markers))),
         descriptor.keys_ignore_case.then(|| "Option keys may be in any letter case.".into()),
