@@ -6,8 +6,6 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-const GUIDE: &str = include_str!("../../docs/writing-a-plugin.md");
-
 struct Author(TempDir);
 
 impl Author {
@@ -44,19 +42,67 @@ impl Author {
         let (actual, output) = self.types(commands);
         assert!(actual == Some(status) && output.contains(expected), "{actual:?}\n{output}");
     }
-}
 
-fn guide_blocks(language: &str) -> String {
-    GUIDE.split("```").filter_map(|part| part.strip_prefix(&format!("{language}\n"))).collect()
+    /// Types the guide's commands, saves its files, and sees each of the outputs that it shows.
+    #[track_caller]
+    fn follows(&self, guide: &str, outputs: usize) -> String {
+        let (mut commands, mut shown) = (String::new(), Vec::new());
+        for block in guide.split("```").skip(1).step_by(2) {
+            let (label, body) = block.split_once('\n').unwrap();
+            match (label, label.split_once(" file=")) {
+                ("sh", _) => commands += body,
+                ("text", _) => shown.push(body),
+                (_, Some((_, file))) => commands += &format!("cat > {file} <<'END'\n{body}END\n"),
+                _ => {}
+            }
+        }
+        assert_eq!(shown.len(), outputs);
+        let (status, output) = self.types(&commands);
+        // A job's log comes between the rows of its statements.
+        let lines = output.lines().filter(|line| !line.contains(" INFO "));
+        let output: String = lines.map(|line| format!("{line}\n")).collect();
+        let shows_all = shown.iter().all(|text| output.contains(text));
+        assert!(status == Some(0) && shows_all && !output.contains("warning"), "{output}");
+        output
+    }
 }
 
 #[test]
-fn the_guide_leads_from_an_empty_folder_to_a_running_job() {
+fn the_guide_leads_from_an_empty_folder_to_running_jobs_of_bytes_and_rows() {
     let author = Author::new();
-    let rows = guide_blocks("text");
-    assert_eq!(rows.lines().count(), 3);
-    author.sees(&guide_blocks("sh"), 0, &rows);
+    let output = author.follows(include_str!("../../docs/writing-a-plugin.md"), 2);
+    assert!(output.contains("10 rows of 5 columns") && !output.contains("\nskip"), "{output}");
     assert!(author.path("data/mqflow/plugins/libmqflow_connector_journal.so").is_file());
+    author.sees("mqflow plugins list | grep ^shelf", 0, "source, sink, lookup");
+    author.sees("mqflow plugins describe shelf", 0, "A join can look it up");
+}
+
+#[test]
+fn the_guide_leads_from_a_java_class_to_a_running_job() {
+    let author = Author::new();
+    author.follows(include_str!("../../docs/writing-a-function.md"), 3);
+    author.sees("mqflow plugins list | grep ^com.acme.HideUser", 0, "scalar");
+    author.sees("mqflow plugins describe com.acme.Hideuser", 2, "mean 'com.acme.HideUser'?");
+    let twin = "cp data/mqflow/plugins/*.so twin.so && mqflow plugins install twin.so";
+    author.sees(twin, 2, "there is already a function com.acme.HideUser");
+    let test = "mqflow plugins test twin.so --option a=b";
+    author.sees(test, 2, "the library has no connector");
+}
+
+#[test]
+fn the_functions_of_a_new_crate_pass_their_test_until_one_panics() {
+    let author = Author::new();
+    let test =
+        "cargo build && mqflow plugins test $CARGO_TARGET_DIR/debug/libmqflow_function_own.so";
+    let (status, output) =
+        author.types(&format!("mqflow plugins new own --kind function && cd own && {test}"));
+    assert_eq!((status, output.matches("\nok  ").count()), (Some(0), 12), "{output}");
+    assert!(!output.contains("warning"), "{output}");
+    author.sees(
+        &format!("cd own && sed -i 's/unwrap_or_default/unwrap/' src/lib.rs && {test}"),
+        1,
+        "the row (NULL): the plugin panicked at src/lib.rs",
+    );
 }
 
 #[test]
@@ -89,6 +135,8 @@ fn wrong_calls_are_refused_and_leave_nothing_behind() {
     let author = Author::new();
     for (arguments, status, expected) in [
         ("new ../up", 2, "cannot name a connector"),
+        ("new ../up --kind function", 2, "cannot name a crate"),
+        ("new fine --kind table", 2, "connector, rows, function"),
         ("new print", 2, "is taken"),
         ("new fine --sdk-path .", 2, "there is no SDK"),
         ("install absent.so", 2, "there is no file or folder absent.so"),

@@ -10,19 +10,62 @@ use crate::commands::print;
 
 const MAX_NAME_LENGTH: usize = 64;
 const SDK_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
-const TEMPLATES: &[(&str, &str)] = &[
-    (".gitignore", "/target\n"),
-    ("Cargo.toml", include_str!("template/Cargo.toml.in")),
-    ("job.sql", include_str!("template/job.sql")),
-    ("src/lib.rs", include_str!("template/lib.rs")),
-    ("src/sink.rs", include_str!("template/sink.rs")),
-    ("src/source.rs", include_str!("template/source.rs")),
-];
+
+/// The files of one kind of crate, each with its path in the crate.
+macro_rules! template {
+    ($kind:literal: $($source:literal),+) => {
+        &[
+            (".gitignore", "/target\n"),
+            ("Cargo.toml", include_str!("template/Cargo.toml.in")),
+            ("job.sql", include_str!(concat!("template/", $kind, "/job.sql"))),
+            $((concat!("src/", $source), include_str!(concat!("template/", $kind, "/", $source)))),+
+        ]
+    };
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Kind {
+    /// A connector that moves bytes, which the host's formats turn into rows
+    Connector,
+    /// A connector that reads, writes and looks up rows, as for a database
+    Rows,
+    /// A scalar, a table and an aggregate function
+    Function,
+}
+
+impl Kind {
+    fn files(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Connector => template!("connector": "lib.rs", "sink.rs", "source.rs"),
+            Self::Rows => {
+                template!("rows": "lib.rs", "lookup.rs", "sink.rs", "source.rs", "store.rs")
+            }
+            Self::Function => template!("function": "lib.rs"),
+        }
+    }
+
+    /// Beside the SDK.
+    fn dependencies(self) -> &'static str {
+        match self {
+            Self::Connector => "",
+            Self::Rows => "serde_json = \"1\"\n",
+            Self::Function => "serde = { version = \"1\", features = [\"derive\"] }\n",
+        }
+    }
+
+    fn noun(self) -> &'static str {
+        if self == Self::Function { "function" } else { "connector" }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of the connector, and of the folder to create
+    /// The name of the folder to create, and of its connector
     name: String,
+
+    /// What the plugin offers
+    #[arg(long, value_enum, default_value_t = Kind::Connector)]
+    kind: Kind,
 
     /// Depend on the SDK in this folder instead of on a copy
     #[arg(long, value_name = "DIR", conflicts_with = "sdk_git")]
@@ -34,8 +77,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, registry: &Registry) -> Outcome<()> {
-    let name = &args.name;
-    check_name(name, registry)?;
+    let Args { name, kind, .. } = args;
+    check_name(name, *kind, registry)?;
     let (sdk, sdk_files) = match (&args.sdk_path, &args.sdk_git) {
         (Some(path), _) => (toml_entry("path", &sdk_folder(path)?.to_string_lossy()), &[][..]),
         (None, Some(url)) => (toml_entry("git", url), &[][..]),
@@ -46,8 +89,10 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome<()> {
         Failure::invalid(format_args!("cannot create the folder {name}: {cause}"))
             .with_help("choose another name, or run this in another folder")
     })?;
-    for (file, text) in TEMPLATES {
-        write(&folder.join(file), &text.replace("{{name}}", name).replace("{{sdk}}", &sdk))?;
+    for (file, text) in kind.files() {
+        let text = (text.replace("{{name}}", name).replace("{{noun}}", kind.noun()))
+            .replace("{{dependencies}}", kind.dependencies());
+        write(&folder.join(file), &text.replace("{{sdk}}", &sdk))?;
     }
     for (file, text) in sdk_files {
         write(&folder.join("sdk").join(file), text)?;
@@ -58,15 +103,19 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome<()> {
     ))
 }
 
-fn check_name(name: &str, registry: &Registry) -> Outcome<()> {
+fn check_name(name: &str, kind: Kind, registry: &Registry) -> Outcome<()> {
     let is_allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_');
     let starts_well = name.starts_with(|c: char| c.is_ascii_lowercase());
     if !starts_well || !name.chars().all(is_allowed) || name.len() > MAX_NAME_LENGTH {
-        return Err(Failure::invalid(format_args!("'{name}' cannot name a connector")).with_help(
+        let what = if kind == Kind::Function { "crate" } else { "connector" };
+        return Err(Failure::invalid(format_args!("'{name}' cannot name a {what}")).with_help(
             format_args!(
                 "use up to {MAX_NAME_LENGTH} of a-z, 0-9, '-' and '_', and start with a letter"
             ),
         ));
+    }
+    if kind == Kind::Function {
+        return Ok(());
     }
     let namesake = registry.connectors.iter().find(|each| each.descriptor.name == name);
     let owner = match namesake {
