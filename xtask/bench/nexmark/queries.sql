@@ -71,6 +71,13 @@ CREATE VIEW arrivals AS SELECT bidder, PROCTIME() AS arrived FROM bids;
 INSERT INTO dst SELECT bidder, COUNT(*), window_start, window_end
 FROM TUMBLE(TABLE arrivals, DESCRIPTOR(arrived), INTERVAL '10' SECOND) GROUP BY bidder, window_start, window_end;
 
+-- q13: Bids with a side input (lookup join)
+CREATE TABLE side_input (id BIGINT, label STRING) WITH ({side});
+CREATE TABLE dst (auction BIGINT, bidder BIGINT, price BIGINT, ts TIMESTAMP(3), label STRING) WITH ({sink});
+CREATE VIEW arrivals AS SELECT *, PROCTIME() AS arrived FROM bids;
+INSERT INTO dst SELECT auction, bidder, price, ts, label
+FROM arrivals JOIN side_input FOR SYSTEM_TIME AS OF arrivals.arrived ON MOD(auction, 10000) = id;
+
 -- q14: Dear bids, with a function of one's own
 CREATE FUNCTION count_char AS 'example.CountChar';
 CREATE TABLE dst (auction BIGINT, bidder BIGINT, euros DECIMAL(23, 3), time_of_day STRING, ts TIMESTAMP(3),

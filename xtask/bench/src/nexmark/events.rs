@@ -1,8 +1,8 @@
-//! Nexmark's people, auctions and bids, as one file of JSON.
+//! Nexmark's people, auctions and bids, as one file of JSON, and its side input as CSV.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use chrono::DateTime;
@@ -15,8 +15,18 @@ pub const EVENTS: usize = 800_000;
 /// Below the usual 10,000, so that this many events fill 20 windows of 10 seconds.
 pub const EVENTS_A_SECOND: usize = 4_000;
 const NOON_OF_1_MARCH_2026: u64 = 1_772_366_800_000;
+const SIDE_ROWS: usize = 10_000;
+
+/// It lies beside the events.
+pub fn side_input(events: &Path) -> PathBuf {
+    events.with_file_name("side-input.csv")
+}
 
 pub fn write(path: &Path) -> Result<()> {
+    fs::write(
+        side_input(path),
+        String::from_iter((0..SIDE_ROWS).map(|id| format!("{id},{id}\n"))),
+    )?;
     let usual = NexmarkConfig::default();
     let config = NexmarkConfig {
         base_time: NOON_OF_1_MARCH_2026,

@@ -39,7 +39,7 @@ pub fn results(engines: &Engines, queries: &[Query], input: &Path) -> Result<Vec
 
 fn kept_at(folder: &Path, query: &Query) -> PathBuf {
     let mut hasher = DefaultHasher::new();
-    let script = query.script(Path::new(""), None);
+    let script = query.flink_script(Path::new(""), None);
     (script, EVENTS, EVENTS_A_SECOND, CORE, FLINK_ARTIFACTS, HEAP_MIB).hash(&mut hasher);
     folder.join(format!("{}-{:016x}.json", query.name, hasher.finish()))
 }
@@ -48,11 +48,12 @@ fn run(engines: &Engines, queries: &[&Query], input: &Path) -> Result<Vec<Flinks
     // The runs that write the final tables also warm the JVM.
     let outputs = Vec::from_iter(queries.iter().map(|it| engines.scratch.join(it.name)));
     outputs.iter().try_for_each(fs::create_dir)?;
-    let writing = queries.iter().zip(&outputs).map(|(it, output)| it.script(input, Some(output)));
+    let writing =
+        queries.iter().zip(&outputs).map(|(it, output)| it.flink_script(input, Some(output)));
     let heap = costs(engines, "hashmap", writing.collect(), queries, input)?;
 
     let stateful = Vec::from_iter(queries.iter().copied().filter(|it| it.has_state()));
-    let warming = stateful.iter().take(2).map(|it| it.script(input, None));
+    let warming = stateful.iter().take(2).map(|it| it.flink_script(input, None));
     let mut rocksdb = costs(engines, "rocksdb", warming.collect(), &stateful, input)?.into_iter();
 
     let gather = |((query, output), heap): ((&&Query, PathBuf), FlinkJob)| {
@@ -80,7 +81,8 @@ fn costs(
         engines.new_path().display()
     );
     let (empty, skipped) = (engines.scratch.join("empty"), warming.len());
-    let pairs = queries.iter().flat_map(|it| [input, &empty].map(|input| it.script(input, None)));
+    let pairs =
+        queries.iter().flat_map(|it| [input, &empty].map(|input| it.flink_script(input, None)));
     let scripts = warming.into_iter().chain(pairs).map(|script| format!("{settings}{script}"));
     let jobs = engines.flink_jobs(&Vec::from_iter(scripts), HEAP_MIB)?;
     let net = |[full, empty]: &[FlinkJob; 2]| FlinkJob {

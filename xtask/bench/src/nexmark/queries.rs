@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::events::side_input;
 use crate::workload::files;
 
 const TABLES: &str = include_str!("../../nexmark/tables.sql");
@@ -23,12 +24,16 @@ impl Query {
         QUERIES.split("-- ").filter_map(parse).collect()
     }
 
+    fn is_lookup(&self) -> bool {
+        self.sql.contains("SYSTEM_TIME")
+    }
+
     pub fn has_state(&self) -> bool {
-        ["JOIN", "GROUP BY", "OVER"].iter().any(|word| self.sql.contains(word))
+        !self.is_lookup() && ["JOIN", "GROUP BY", "OVER"].iter().any(|word| self.sql.contains(word))
     }
 
     pub fn depends_on_the_clock(&self) -> bool {
-        self.sql.contains("PROCTIME")
+        !self.is_lookup() && self.sql.contains("PROCTIME")
     }
 
     /// Flink writes each better bid of q9 without taking back the one before.
@@ -38,6 +43,19 @@ impl Query {
 
     /// With no `output`, the results are discarded.
     pub fn script(&self, input: &Path, output: Option<&Path>) -> String {
+        self.with_side(&files(&side_input(input), "'csv'"), input, output)
+    }
+
+    /// Only Flink's old CSV connector can look up a file.
+    pub fn flink_script(&self, input: &Path, output: Option<&Path>) -> String {
+        let side = format!(
+            "'connector.type' = 'filesystem', 'connector.path' = '{}', 'format.type' = 'csv'",
+            side_input(input).display()
+        );
+        self.with_side(&side, input, output)
+    }
+
+    fn with_side(&self, side: &str, input: &Path, output: Option<&Path>) -> String {
         let sink = match output {
             Some(folder) => files(folder, "'debezium-json'"),
             None => "'connector' = 'blackhole'".into(),
@@ -47,7 +65,7 @@ impl Query {
              SET 'parallelism.default' = '1';\n\
              SET 'table.local-time-zone' = 'UTC';\n{}{}",
             TABLES.replace("{source}", &files(input, "'json'")),
-            self.sql.replace("{sink}", &sink)
+            self.sql.replace("{sink}", &sink).replace("{side}", side)
         )
     }
 }
