@@ -13,6 +13,7 @@ mod files_unpublished;
 mod functions;
 mod limit;
 mod long_values;
+mod lookups;
 mod observing;
 mod ownership;
 mod preview;

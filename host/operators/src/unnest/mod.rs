@@ -1,7 +1,6 @@
 //! Makes a row of each element of a collection.
 
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, UInt32Array, new_null_array};
-use arrow::compute::take;
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, UInt32Array};
 use arrow::datatypes::Int32Type;
 use mqflow_expr::limits::SLICE_BYTES;
 use mqflow_expr::logic::where_true;
@@ -9,7 +8,7 @@ use mqflow_expr::{EvalError, shared};
 use mqflow_planner::graph::{self, Part};
 use mqflow_types::{Rows, copy_rows};
 
-use crate::kit::{SLICE_ROWS, weight};
+use crate::kit::{SLICE_ROWS, take_or_null, weight};
 use crate::program::Program;
 use crate::{Pass, Slices, Tally, Transform};
 
@@ -156,10 +155,7 @@ impl Unnest {
         let (elements, _) = self.elements(lists);
         let parents = UInt32Array::from_iter_values(picks.iter().map(|pick| pick.row));
         let indexes: UInt32Array = picks.iter().map(|pick| Some(pick.element?.0)).collect();
-        let of_elements = |values: &ArrayRef| match values.is_empty() {
-            true => Ok(new_null_array(values.data_type(), picks.len())),
-            false => Ok(take(values, &indexes, None)?),
-        };
+        let of_elements = |values: &ArrayRef| Ok(take_or_null(values, &indexes)?);
         let kept = self.kept.iter().map(|at| Ok(copy_rows(&rows.columns[*at], &parents)?));
         let added = self.parts.iter().map(|part| match part {
             Part::Whole => of_elements(elements),

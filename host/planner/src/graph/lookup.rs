@@ -63,6 +63,7 @@ impl fmt::Display for Lookup {
         let names = self.key_columns.iter().map(|at| self.table.columns[*at].field.name.as_str());
         write!(f, "Look up `{}` by {}", self.table.name, Vec::from_iter(names).join(", "))?;
         f.write_str(if self.on.is_some() { ", where the other conditions hold" } else { "" })?;
+        f.write_str(if self.miss_retry.is_some() { ", retrying misses" } else { "" })?;
         f.write_str(if self.outer { ", keeping rows without a match" } else { "" })
     }
 }

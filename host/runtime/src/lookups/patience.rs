@@ -48,12 +48,15 @@ impl<'a> Patience<'a> {
                 Err(it) if it.is_retryable() && retries < self.table.max_retries => it,
                 outcome => return outcome,
             };
-            stall.report("its lookups fail");
+            // The host names the table itself.
+            let own_name = format!("table `{}`: ", self.table().name);
+            let cause = failure.message.strip_prefix(&own_name).unwrap_or(&failure.message);
+            stall.report(cause);
             let pause = Duration::from_secs(retries.into()).min(LONGEST_PAUSE);
             if self.job.is_stopping() {
                 return Err(failure);
             }
-            tracing::warn!("{failure}; trying again");
+            self.host.warn(format_args!("{cause}; trying again"));
             self.wait(pause, Duration::MAX).map_err(|_| failure)?;
             self.host.count("retries", 1);
             retries += 1;

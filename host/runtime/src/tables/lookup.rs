@@ -4,7 +4,7 @@ use mqflow_connector_api::{Error, Payload};
 use mqflow_planner::graph::{Changes, Lookup, NodeId};
 
 use super::lookup_options::{self, Caching, FullCache, MAX_RETRIES, PartialCache};
-use super::options::DEAD_LETTER_TABLE;
+use super::options::{self, DEAD_LETTER_TABLE, SCAN_PARALLELISM};
 use super::payload::BoundPayload;
 use super::{Endpoint, Sharing, Source, metadata};
 use crate::failure::{InTable, Outcome};
@@ -66,7 +66,7 @@ impl LookedUp {
     /// Whether an option for reading all of a table means nothing to this use of it.
     pub fn ignores(&self, key: &str) -> bool {
         key == DEAD_LETTER_TABLE
-            || key == super::options::SCAN_PARALLELISM
+            || key == SCAN_PARALLELISM
             || key.starts_with("scan.watermark.")
             || (key.starts_with("scan.") && matches!(self.access, Access::ByKey(_)))
     }
@@ -99,6 +99,11 @@ fn by_key(
     let columns = plan.columns.iter().map(physical).collect::<Outcome<Vec<_>>>()?;
     let own = endpoint.registered.connector.plan_lookup(request, &key_columns).in_table(table)?;
     warnings.extend(own.warnings);
+    // A format may serve another use of the table.
+    if !request.options.given().any(|(key, _)| key.ends_with("format")) {
+        let descriptor = &endpoint.registered.descriptor;
+        options::check_all_claimed(&request.options, descriptor, &[]).in_table(table)?;
+    }
     let mut rows = Payload::rows(request)
         .and_then(|payload| BoundPayload::new(&endpoint, &payload))
         .in_table(table)?;

@@ -34,7 +34,7 @@ fn a_join_that_is_no_lookup_is_refused() {
 }
 
 #[test]
-fn a_cache_must_be_whole_and_bounded() {
+fn a_faulty_option_is_refused() {
     for (options, cause) in [
         ("'lookup.cache' = 'PARTIAL'", "nothing would ever leave the cache"),
         ("'lookup.cache' = 'LRU'", "'lookup.cache'"),
@@ -42,6 +42,7 @@ fn a_cache_must_be_whole_and_bounded() {
         ("'lookup.cache.max-rows' = '1'", "needs 'lookup.cache.ttl'"),
         ("'lookup.cache' = 'FULL'", "needs 'lookup.full-cache.periodic-reload.interval'"),
         ("'lookup.cache' = 'FULL', 'lookup.full-cache.reload-strategy' = 'TIMED'", "not supported"),
+        ("'csv.field-delimiter' = ';'", "belongs to no format"),
         ("'lookup.max-retries' = '-1'", "'lookup.max-retries'"),
     ] {
         let message = refusal(Rig::new(options), &plain(""));

@@ -62,6 +62,16 @@ fn a_sink_with_the_inputs_key_ends_right_without_state_whatever_became_of_the_ta
 }
 
 #[test]
+fn an_aggregates_update_takes_its_row_back_when_it_finds_no_match() {
+    let script = format!(
+        "{KEPT} INSERT INTO kept SELECT k, name
+         FROM (SELECT k, CAST(COUNT(*) AS INT) AS orders FROM o WHERE k IS NOT NULL GROUP BY k)
+         JOIN dim FOR SYSTEM_TIME AS OF PROCTIME() ON orders = id;"
+    );
+    assert_eq!(kept(Rig::new("").run(&script, &["7 8 9", "7 8", "7"].map(send))), "8,c 9,a");
+}
+
+#[test]
 fn of_several_matches_the_sink_holds_the_last() {
     let script = format!("{KEPT} INSERT INTO kept SELECT n, name FROM o {JOIN} ON k = id;");
     let steps = [change(1, None, Some(2)), change(2, None, Some(2)), change(2, Some(2), None)];
