@@ -9,6 +9,8 @@ use super::{list, quoted};
 use crate::database::Outcome;
 use crate::target::Target;
 
+const TEXT_SLOT: &str = "CONVERT(? USING utf8mb4)";
+
 #[derive(Clone)]
 pub struct RealColumn {
     pub name: String,
@@ -107,6 +109,14 @@ impl Column {
     pub fn key_slot(&self) -> String {
         self.real.slot(&self.declared)
     }
+
+    /// The placeholder for a value that is stored. If MySQL prepares a statement again while that
+    /// is NULL, it takes later text for bytes, which only a column in UTF-8 stores rightly.
+    pub fn write_slot(&self) -> &'static str {
+        let is_text = matches!(self.real.kind, Kind::Text | Kind::Choice | Kind::Other);
+        let is_utf8 = self.real.collation.as_ref().is_some_and(|it| it.starts_with("utf8mb4"));
+        if is_text && !is_utf8 && self.declared != DataType::Bytes { TEXT_SLOT } else { "?" }
+    }
 }
 
 impl RealColumn {
@@ -124,7 +134,8 @@ impl RealColumn {
             (Kind::Text | Kind::Choice | Kind::Other, _) => "?".into(),
             (Kind::Binary, _) => cast("BINARY"),
             (Kind::Date, _) => cast("DATE"),
-            (Kind::Time, _) => cast("TIME(6)"),
+            // MySQL would read a bare parameter as a date, which makes `12:00:00` midnight.
+            (Kind::Time, _) => format!("CAST({TEXT_SLOT} AS TIME(6))"),
             (Kind::DateTime | Kind::Timestamp, _) => cast("DATETIME(6)"),
             (Kind::Float { .. } | Kind::Double, _) => "(? + 0E0)".into(),
             (Kind::Year, DataType::Date) | (Kind::Bit { .. }, DataType::Bytes) => cast("UNSIGNED"),

@@ -48,7 +48,7 @@ impl Sink {
         let (name, key) = (&table.name, &target.key);
         let mut write = Shape {
             head: format!("INSERT INTO {name} ({}) VALUES ", table.column_list("")),
-            row: format!("({})", list(repeat_n("?", table.columns.len()))),
+            row: format!("({})", list(table.columns.iter().map(|it| it.write_slot()))),
             tail: String::new(),
             columns: (0..table.columns.len()).collect(),
         };

@@ -3,6 +3,8 @@
 //! Left out is what Flink's connector spoils: the fraction of a `TIME`, year 0, and the ten days
 //! that Java's old calendar skips in 1582.
 
+use mqflow_testkit::database::Vendor;
+
 /// A line is Flink's type, PostgreSQL's and MySQL's, and then values. `-` is for no such type.
 pub type Columns = &'static str;
 
@@ -31,6 +33,8 @@ STRING | text | text | "" | " a " | "é北京😀" | "'); -- \\' \"q\" `b` ? $1 
 STRING | - | longtext | "a\u0000b\u001a"
 VARCHAR(3) | varchar(3) | varchar(3) | "😀😀😀" | "a " | ""
 CHAR(5) | char(5) | char(5) | "abcde" | "ab" | ""
+STRING | - | text CHARSET latin1 | "é" | "ß€"
+STRING | - | enum('é', 'b') CHARSET latin1 | "é"
 STRING | - | json | "{\"b\":1,  \"a\":[true,\"é\"]}" | "null"
 STRING | - | enum('a', 'b') | "b" | "a"
 STRING | - | set('a', 'b') | "b,a" | ""
@@ -128,15 +132,23 @@ pub struct Column {
     pub name: String,
     pub flink: &'static str,
     pub native: &'static str,
-    values: Vec<&'static str>,
+    values: Vec<String>,
 }
 
 impl Column {
-    pub fn all(lists: &[Columns], is_postgres: bool) -> Vec<Self> {
+    pub fn all(lists: &[Columns], vendor: Vendor) -> Vec<Self> {
         let parse = |line: &'static str| {
             let cells = Vec::from_iter(line.split(" | "));
-            let (flink, native) = (cells[0], cells[if is_postgres { 1 } else { 2 }]);
-            Self { name: String::new(), flink, native, values: cells[3..].to_vec() }
+            let (flink, native) = (cells[0], cells[if vendor == Vendor::Postgres { 1 } else { 2 }]);
+            // MySQL's driver takes MariaDB for MySQL 5.5, and sends it no fractions of a second.
+            let loses_fractions = vendor == Vendor::MariaDb && flink.starts_with("TIMESTAMP");
+            let values = cells[3..].iter().map(|value| match value.split_once('.') {
+                Some((whole, _)) if loses_fractions && whole.starts_with('"') => {
+                    format!("{whole}\"")
+                }
+                _ => (*value).to_owned(),
+            });
+            Self { name: String::new(), flink, native, values: values.collect() }
         };
         let mut columns = Vec::from_iter(lists.iter().flat_map(|it| it.trim().lines()).map(parse));
         columns.retain(|it| it.native != "-");
@@ -153,8 +165,8 @@ impl Column {
         ["bit", "binary", "varbinary", "blob"].iter().any(|it| self.native.starts_with(it))
     }
 
-    pub fn value(&self, row: usize) -> &'static str {
-        self.values.get(row).unwrap_or(&"null")
+    pub fn value(&self, row: usize) -> &str {
+        self.values.get(row).map_or("null", String::as_str)
     }
 }
 

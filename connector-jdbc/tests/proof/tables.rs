@@ -30,7 +30,7 @@ pub struct Tables {
 impl Tables {
     /// Makes an empty database with its tables, and the inputs in `folder`.
     pub fn new(vendor: Vendor, folder: &Path) -> Self {
-        let all = |columns: &[_]| Column::all(columns, vendor == Vendor::Postgres);
+        let all = |columns: &[_]| Column::all(columns, vendor);
         let tables = Self {
             database: Database::fresh(vendor),
             folder: folder.to_owned(),
@@ -193,6 +193,8 @@ impl Tables {
             let files = self.folder.join(name).read_dir().unwrap();
             let text =
                 String::from_iter(files.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()));
+            // Flink's JSON escapes this character, and ours does not.
+            let text = text.replace(r"\uD83D\uDE00", "😀");
             let mut rows: Vec<Vec<_>> =
                 text.lines().map(|line| line.split(",\"").map(String::from).collect()).collect();
             rows.sort();
