@@ -229,8 +229,10 @@ fn rows_that_are_unreadable_or_refused_are_dead_letters_in_json() {
             .to_owned()
             + &copy("'inserts', 'dead-letter.table' = 'dead'", "'upserts'");
     let input = [named(Insert, 1 << 40, "a"), named(Insert, 2, "unwanted"), named(Insert, 3, "c")];
-    let (written, messages) = run(&script, &input).unwrap();
+    let (written, mut messages) = run(&script, &input).unwrap();
     assert_eq!(written, [(0, named(UpdateAfter, 3, "c"))]);
     let letters = [r#"{"id":1099511627776,"name":"a"}"#, r#"{"id":2,"name":"unwanted"}"#];
+    // The reader's thread sends one, and the coordinator the other.
+    messages.values_mut().for_each(|letters| letters.sort());
     assert_eq!(messages["dead"], letters.map(Vec::from));
 }
