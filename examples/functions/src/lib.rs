@@ -7,6 +7,8 @@ use mqflow_connector_api::{
 };
 use serde::{Deserialize, Serialize};
 
+const OVERFLOW: &str = "the weights overflow";
+
 export_functions!(all: functions());
 
 pub fn functions() -> Vec<Function> {
@@ -81,9 +83,15 @@ struct Totals {
 impl Totals {
     fn add(&mut self, arguments: Arguments<'_>, sign: i64) -> FunctionResult {
         if let (Some(value), Some(weight)) = (arguments.float(0), arguments.integer(1)) {
-            self.sum += value * (sign * weight) as f64;
-            self.weight += sign * weight;
+            let weight = weight.checked_mul(sign).ok_or(OVERFLOW)?;
+            self.absorb(Self { sum: value * weight as f64, weight })?;
         }
+        Ok(())
+    }
+
+    fn absorb(&mut self, other: Self) -> FunctionResult {
+        self.weight = self.weight.checked_add(other.weight).ok_or(OVERFLOW)?;
+        self.sum += other.sum;
         Ok(())
     }
 }
@@ -102,9 +110,7 @@ impl AggregateFunction for WeightedAverage {
     }
 
     fn merge(&self, totals: &mut Totals, other: Totals) -> FunctionResult {
-        totals.sum += other.sum;
-        totals.weight += other.weight;
-        Ok(())
+        totals.absorb(other)
     }
 
     fn value<'a>(&self, totals: &'a Totals) -> FunctionResult<Value<'a>> {

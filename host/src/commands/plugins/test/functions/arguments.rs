@@ -8,6 +8,9 @@ use crate::commands::plugins::test::samples::{Values, storable};
 
 /// The first day of the year 0000, and the one after 9999.
 const DAYS: [i32; 2] = [-719_528, 2_932_897];
+/// Odd ones, and some of the forms that functions often take apart.
+const TEXTS: [&str; 8] =
+    [" ", "\0", "é", "茶茶茶", "zoë@example.org", "2024-02-29 23:59:59", "-1.5", r#"{"a":[1]}"#];
 
 /// What `bind` is asked about: up to three arguments.
 pub fn type_lists() -> Vec<Vec<DataType>> {
@@ -89,13 +92,7 @@ fn edges(sql_type: &SqlType) -> Values {
         SqlType::Float => floats(f32::MAX.into()),
         SqlType::Double => floats(f64::MAX),
         SqlType::Varchar(_) => {
-            vec![
-                " ".into(),
-                "\0".into(),
-                "é".into(),
-                "茶".repeat(3).into(),
-                "long ".repeat(2000).into(),
-            ]
+            TEXTS.map(Value::from).into_iter().chain(["long ".repeat(2000).into()]).collect()
         }
         SqlType::Date => vec![Value::Date(DAYS[0])],
         SqlType::Timestamp(_) | SqlType::TimestampLtz(_) => {

@@ -4,6 +4,7 @@ mod aggregates;
 mod arguments;
 mod calls;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -75,7 +76,8 @@ impl Trial {
     }
 
     fn edges(&mut self) -> Result<Verdict> {
-        self.count("calls gave the declared type, and none panicked", |calls| {
+        let errors = Cell::new(0);
+        let verdict = self.count("calls gave the declared type", |calls| {
             let rows = arguments::edge_rows(&calls.arguments);
             let mut results = 0;
             for row in &rows {
@@ -85,8 +87,11 @@ impl Trial {
                 calls.fold(&[])?;
                 calls.fold_past_errors(&rows)?;
             }
+            errors.update(|errors| errors + rows.len() - results);
             Ok(results)
-        })
+        })?;
+        let Verdict::Passed(detail) = verdict else { return Ok(verdict) };
+        Ok(Verdict::Passed(format!("{detail}, {} an error, and none panicked", errors.get())))
     }
 
     fn determinism(&mut self) -> Result<Verdict> {

@@ -69,9 +69,12 @@ fn a_function_opens_with_the_parameters_that_are_given() {
 }
 
 #[test]
-fn errors_alone_are_no_pass() {
+fn errors_are_counted_and_alone_are_no_pass() {
     let never = Function::scalar("Never", |_| Err("no".into())).signature([Int], Int);
     assert_passes(verdict_on(never), "scalar ok skip skip");
+    let strict = Function::scalar("Strict", |it| Ok(it.integer(0).ok_or("NULL")?.into()));
+    let counts = "11 calls gave the declared type, 2 an error";
+    assert_says(verdict_on(strict.signature([Int], Int)), 0, &[counts]);
 }
 
 #[derive(Clone, Copy, PartialEq)]
