@@ -10,13 +10,12 @@ use super::decode::{Decoder, Reading};
 use super::real_table::{RealColumn, RealTable};
 use super::types::Kind;
 use super::{list, quoted};
-use crate::database::{Failure, Outcome, ScanSession};
+use crate::database::{Outcome, ScanSession};
 use crate::scan::{ScanRange, ScannedRows};
 use crate::target::Target;
 
 pub struct Scan {
-    /// Taken for as long as a result is unread.
-    connection: Option<Connection>,
+    connection: Connection,
     decoder: Decoder,
     /// Gives the declared columns, and then those of `order`.
     select: String,
@@ -38,7 +37,7 @@ impl Scan {
         let select = format!("SELECT {} FROM {}", list(selected), table.name);
         connection.prepare(&select).await?;
         let decoder = Decoder { columns: table.columns, reading, clock: connection.clock };
-        Ok(Self { connection: Some(connection), decoder, select, partition, order })
+        Ok(Self { connection, decoder, select, partition, order })
     }
 
     fn query(&self, range: &ScanRange) -> Outcome<(String, Vec<Wire>)> {
@@ -55,8 +54,9 @@ impl Scan {
                 self.order.iter().zip(&range.after).enumerate().take(last + 1)
             {
                 let slot = match column.kind {
-                    Kind::Choice => "CAST(? AS UNSIGNED)".into(),
-                    Kind::Integer { is_unsigned: true, .. } => "CAST(? AS UNSIGNED)".into(),
+                    Kind::Choice | Kind::Integer { is_unsigned: true, .. } => {
+                        "CAST(? AS UNSIGNED)".into()
+                    }
                     kind if kind.is_integer() => column.slot(&DataType::BigInt),
                     _ => column.slot(&DataType::String),
                 };
@@ -81,15 +81,16 @@ impl Scan {
         }
         Ok((query, values))
     }
+}
 
-    async fn stream(
-        &self,
-        connection: &mut Connection,
-        range: &ScanRange,
-        rows: &mut ScannedRows,
-    ) -> Outcome<()> {
+impl ScanSession for Scan {
+    fn order(&self) -> Vec<String> {
+        self.order.iter().map(|column| column.name.clone()).collect()
+    }
+
+    async fn scan(&mut self, range: &ScanRange, rows: &mut ScannedRows) -> Outcome<()> {
         let (query, values) = self.query(range)?;
-        let Connection { client, link, .. } = connection;
+        let Connection { client, link, .. } = &mut self.connection;
         let mut result = link.call(client.exec_iter(query, values)).await?;
         while let Some(row) = link.call(result.next()).await? {
             let row = row.unwrap();
@@ -99,32 +100,6 @@ impl Scan {
             }
         }
         Ok(())
-    }
-}
-
-impl ScanSession for Scan {
-    fn order(&self) -> Vec<String> {
-        self.order.iter().map(|column| column.name.clone()).collect()
-    }
-
-    async fn scan(&mut self, range: &ScanRange, rows: &mut ScannedRows) -> Outcome<()> {
-        let mut busy = Busy(self.connection.take());
-        let closed = || Failure::Lost("the connection is closed".into());
-        self.stream(busy.0.as_mut().ok_or_else(closed)?, range, rows).await?;
-        self.connection = busy.0.take();
-        Ok(())
-    }
-}
-
-/// A connection in the middle of a result.
-struct Busy(Option<Connection>);
-
-impl Drop for Busy {
-    /// Dropped within the runtime, the client would first read the rest of the table.
-    fn drop(&mut self) {
-        if let Some(connection) = self.0.take() {
-            std::thread::spawn(move || drop(connection));
-        }
     }
 }
 

@@ -4,6 +4,8 @@
 macro_rules! on_each_server {
     ($($test:ident),+ $(,)?) => {
         on_each_server!(postgres, Postgres: $($test),+);
+        on_each_server!(mysql, MySql: $($test),+);
+        on_each_server!(mariadb, MariaDb: $($test),+);
     };
     ($server:ident, $vendor:ident: $($test:ident),+) => {
         mod $server {
@@ -21,6 +23,7 @@ macro_rules! on_each_server {
 mod contract;
 mod faults;
 mod lookup;
+mod mysql;
 mod options;
 mod postgres;
 mod scan;

@@ -93,3 +93,35 @@ fn no_plan_or_error_shows_the_password_of_a_url() {
         assert!(!outcome.to_string().contains("sesame"), "{outcome}");
     }
 }
+
+#[test]
+fn mysql_urls_are_checked_by_parameter() {
+    let url = "jdbc:mysql://127.0.0.1:1/shop";
+    let usual = "useUnicode=true&characterEncoding=UTF-8&autoReconnect=true&rewriteBatchedStatements=true&useSSL=false";
+    assert_eq!(check(&format!("{url}?{usual}"), KEYED, "", WRITE).success().stderr, "");
+    check(
+        &format!("{url}?characterEncoding=GBK&allowMultiQueries=true&trustStore=a"),
+        KEYED,
+        "",
+        WRITE,
+    )
+    .success()
+    .stderr_has("have no effect: characterEncoding, allowMultiQueries")
+    .stderr_has("'trustStore' has no effect");
+    for (parameters, cause) in [
+        ("socksProxyHost=127.0.0.1", "'socksProxyHost', which is not supported"),
+        ("sslMode=yes", "use one of DISABLED"),
+        ("serverTimezone=GMT+8", "GMT%2B8"),
+        ("socketTimeout=1s", "is not a number of milliseconds"),
+        ("useSSL=false&allowPublicKeyRetrieval=false", "can be false only with TLS"),
+        ("trustCertificateKeyStoreUrl=classpath:a.jks", "names no file"),
+    ] {
+        check(&format!("{url}?{parameters}"), KEYED, "", WRITE).exit_code(2).stderr_has(cause);
+    }
+    check("jdbc:mysql://127.0.0.1:1", KEYED, "", READ).exit_code(2).stderr_has("names no database");
+    check("jdbc:mysql:aws://127.0.0.1:1/a", KEYED, "", READ)
+        .exit_code(2)
+        .stderr_has("way of connecting");
+    check(url, "a ARRAY<INT>", "", READ).exit_code(2).stderr_has("which MySQL does not have");
+    check(url, "a TIMESTAMP_LTZ(3)", "", READ).exit_code(2).stderr_has("declare it as TIMESTAMP");
+}
