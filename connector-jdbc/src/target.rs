@@ -85,6 +85,15 @@ impl Target {
         .with_help(format_args!("declare it as {fitting}"))
     }
 
+    /// The error for a real column that a sink must write.
+    pub fn undeclared_column(&self, name: &str) -> Error {
+        let table = self.shown_name();
+        Error::configuration(format_args!(
+            "column {name} of the database's table {table} is NOT NULL and has no default, but is not declared"
+        ))
+        .with_help("declare it, or give it a default")
+    }
+
     /// The error for a primary key by which the database cannot upsert.
     pub fn unmatched_key(&self) -> Error {
         let names: Vec<&str> = self.key.iter().map(|it| self.columns[*it].name.as_str()).collect();

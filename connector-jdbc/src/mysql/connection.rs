@@ -23,6 +23,7 @@ const KEEPALIVE: Duration = Duration::from_secs(60);
 const SESSION: &str = "SET NAMES utf8mb4, autocommit = 1, net_write_timeout = 86400";
 const FACTS: &str = "SELECT @@max_allowed_packet, \
                      IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)";
+const READ_ONLY: &str = "SELECT CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -35,8 +36,6 @@ pub struct Connection {
     pub client: Conn,
     pub link: Link,
     pub clock: Clock,
-    /// `None` where the server knows it only by an abbreviation.
-    pub session_zone: Option<Zone>,
     pub max_packet_bytes: usize,
 }
 
@@ -86,9 +85,7 @@ impl Connection {
                 let client = link.call(log_in(options, tls.clone(), settings)).await?;
                 let link = Link { timeout: settings.socket_timeout, ..link };
                 let mut connection = Self::set_up(client, link, target, settings).await?;
-                if seeks_writable
-                    && connection.rows::<bool>("SELECT @@read_only IN (1, 'ON')").await? == [true]
-                {
+                if seeks_writable && connection.rows::<bool>(READ_ONLY).await? == [true] {
                     return Err(Failure::Lost(format!("{host}:{port} is read-only")));
                 }
                 Ok(connection)
@@ -114,10 +111,9 @@ impl Connection {
         link.call(client.query_drop(SESSION)).await?;
         let facts: Option<(usize, String)> = link.call(client.query_first(FACTS)).await?;
         let (max_packet_bytes, zone_name) = facts.unwrap_or_default();
-        let session_zone = Zone::parse(&zone_name);
         let server = match settings.server_zone {
             ServerZone::Known(zone) => zone,
-            ServerZone::Asked => session_zone.ok_or_else(|| {
+            ServerZone::Asked => Zone::parse(&zone_name).ok_or_else(|| {
                 Error::configuration(format_args!(
                     "the server's time zone '{zone_name}' is ambiguous"
                 ))
@@ -125,7 +121,7 @@ impl Connection {
             })?,
         };
         let clock = Clock { own: target.zone, server, sends_fractions: settings.sends_fractions };
-        Ok(Self { client, link, clock, session_zone, max_packet_bytes })
+        Ok(Self { client, link, clock, max_packet_bytes })
     }
 
     pub async fn rows<T: FromRow + Send + 'static>(&mut self, query: &str) -> Outcome<Vec<T>> {

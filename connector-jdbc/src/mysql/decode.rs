@@ -187,6 +187,7 @@ mod tests {
             kind,
             collation: None,
             is_nullable: true,
+            is_needed: false,
         };
         let column = Column { real, declared };
         let clock =

@@ -11,6 +11,7 @@ mod real_table;
 mod scan;
 mod settings;
 mod sink;
+mod sink_checks;
 mod tls;
 mod types;
 
@@ -64,8 +65,9 @@ impl Database for MySql {
     }
 
     async fn open_sink(&self) -> Outcome<Sink> {
-        let (connection, table) = self.open(Purpose::Writing).await?;
-        Sink::open(connection, table, &self.target).await
+        let (mut connection, table) = self.open(Purpose::Writing).await?;
+        sink_checks::check(&mut connection, &table, &self.target).await?;
+        Sink::open(connection, table, &self.target.key).await
     }
 
     async fn open_lookup(&self, key: &[usize]) -> Outcome<Lookup> {

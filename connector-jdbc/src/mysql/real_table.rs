@@ -18,6 +18,8 @@ pub struct RealColumn {
     pub kind: Kind,
     pub collation: Option<String>,
     pub is_nullable: bool,
+    /// Whether an insert must give it a value.
+    pub is_needed: bool,
 }
 
 /// A declared column, with the real one of its name.
@@ -46,12 +48,18 @@ impl RealTable {
         let rows: Vec<Row> = connection.rows(&format!("SHOW FULL COLUMNS FROM {name}")).await?;
         let all = rows.iter().map(|row| {
             let spelling = text(row, "Type").unwrap_or_default();
+            let is_nullable = text(row, "Null").as_deref() != Some("NO");
+            // An ENUM takes its first value, and `Extra` tells of a generated one.
+            let has_default = text(row, "Default").is_some()
+                || spelling.starts_with("enum")
+                || text(row, "Extra").is_some_and(|it| !it.is_empty());
             RealColumn {
                 name: text(row, "Field").unwrap_or_default(),
                 kind: Kind::of(&spelling),
                 spelling,
                 collation: text(row, "Collation").filter(|it| !it.is_empty() && it != "binary"),
-                is_nullable: text(row, "Null").as_deref() != Some("NO"),
+                is_nullable,
+                is_needed: !is_nullable && !has_default,
             }
         });
         let mut table = Self { name, all: all.collect(), columns: Vec::new() };

@@ -1,7 +1,6 @@
 //! Streams a table in the order of its key, so that a scan can resume.
 
 use mqflow_connector_api::{DataType, Error};
-use mqflow_zone::Zone;
 use mysql_async::Value as Wire;
 use mysql_async::prelude::Queryable;
 
@@ -33,7 +32,8 @@ impl Scan {
         let partition = target.partition_column.as_ref().map(|name| table.find(name, target));
         let partition = partition.transpose()?.map(|column| quoted(&column.name));
         let order = order_of(&mut connection, &table, target).await?;
-        let selected = [table.column_list("")].into_iter().chain(order.iter().map(sorted_by));
+        let selected =
+            [table.column_list("")].into_iter().chain(order.iter().map(|it| sorted_by(it).0));
         let select = format!("SELECT {} FROM {}", list(selected), table.name);
         connection.prepare(&select).await?;
         let decoder = Decoder { columns: table.columns, reading, clock: connection.clock };
@@ -53,18 +53,9 @@ impl Scan {
             for (at, (column, text)) in
                 self.order.iter().zip(&range.after).enumerate().take(last + 1)
             {
-                let slot = match column.kind {
-                    Kind::Choice | Kind::Integer { is_unsigned: true, .. } => {
-                        "CAST(? AS UNSIGNED)".into()
-                    }
-                    kind if kind.is_integer() => column.slot(&DataType::BigInt),
-                    _ => column.slot(&DataType::String),
-                };
-                parts.push(format!(
-                    "{} {} {slot}",
-                    sorted_by(column),
-                    if at == last { '>' } else { '=' }
-                ));
+                let ((sorted, slot), sign) =
+                    (sorted_by(column), if at == last { '>' } else { '=' });
+                parts.push(format!("{sorted} {sign} {slot}"));
                 values.push(key_value(text, column)?);
             }
             cases.push(parts.join(" AND "));
@@ -108,23 +99,25 @@ async fn order_of(
     table: &RealTable,
     target: &Target,
 ) -> Outcome<Vec<RealColumn>> {
-    // Where clocks go back, two instants have one text.
-    let has_one_offset = matches!(connection.session_zone, Some(Zone::Fixed { .. }));
-    let can_resume = |column: &&RealColumn| match column.kind {
-        Kind::Timestamp => has_one_offset && !column.is_nullable,
-        Kind::Float { .. } | Kind::Bit { .. } | Kind::Other => false,
-        _ => !column.is_nullable,
+    let whole = |index: Vec<Option<&RealColumn>>| {
+        index.into_iter().map(|part| part.filter(|it| !it.is_nullable).cloned()).collect()
     };
-    let mut keys = table.unique_indexes(connection).await?;
-    keys.push(target.key.iter().map(|it| Some(&table.columns[*it].real)).collect());
-    let usable = |key: Vec<Option<&RealColumn>>| {
-        key.into_iter().map(|part| part.filter(can_resume).cloned()).collect::<Option<Vec<_>>>()
-    };
-    Ok(keys.into_iter().find_map(usable).unwrap_or_default())
+    let declared = || target.key.iter().map(|it| table.columns[*it].real.clone()).collect();
+    Ok(table.unique_indexes(connection).await?.into_iter().find_map(whole).unwrap_or_else(declared))
 }
 
-fn sorted_by(column: &RealColumn) -> String {
-    quoted(&column.name) + if column.kind == Kind::Choice { " + 0" } else { "" }
+/// An expression that rises as the column sorts, and whose text is exact; and a placeholder for
+/// that text.
+fn sorted_by(column: &RealColumn) -> (String, String) {
+    let (name, unsigned) = (quoted(&column.name), "CAST(? AS UNSIGNED)".into());
+    match column.kind {
+        Kind::Choice | Kind::Bit { .. } => (format!("CAST({name} AS UNSIGNED)"), unsigned),
+        Kind::Integer { is_unsigned: true, .. } => (name, unsigned),
+        // Where clocks go back, two instants have one local time.
+        Kind::Timestamp => (format!("UNIX_TIMESTAMP({name})"), "CAST(? AS DECIMAL(20, 6))".into()),
+        kind if kind.is_integer() => (name, column.slot(&DataType::BigInt)),
+        _ => (name, column.slot(&DataType::String)),
+    }
 }
 
 fn key_text(value: &Wire, column: &RealColumn) -> String {
@@ -134,6 +127,7 @@ fn key_text(value: &Wire, column: &RealColumn) -> String {
             bytes.iter().map(|it| char::from(*it)).collect()
         }
         Wire::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
+        Wire::Float(number) => f64::from(*number).to_string(),
         _ => value.as_sql(true).trim_matches('\'').into(),
     }
 }

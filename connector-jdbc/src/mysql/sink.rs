@@ -8,10 +8,9 @@ use mysql_async::prelude::Queryable;
 
 use super::connection::{Connection, bytes_of};
 use super::encode::encode;
-use super::real_table::{RealColumn, RealTable};
+use super::real_table::RealTable;
 use super::{list, quoted};
 use crate::database::{Changes, Failure, Outcome, SinkSession};
-use crate::target::Target;
 
 const MAX_ROWS: usize = 1024;
 /// Room for a request's header.
@@ -43,9 +42,9 @@ impl Sink {
     pub async fn open(
         mut connection: Connection,
         table: RealTable,
-        target: &Target,
+        key: &[usize],
     ) -> Outcome<Self> {
-        let (name, key) = (&table.name, &target.key);
+        let name = &table.name;
         let mut write = Shape {
             head: format!("INSERT INTO {name} ({}) VALUES ", table.column_list("")),
             row: format!("({})", list(table.columns.iter().map(|it| it.write_slot()))),
@@ -53,7 +52,6 @@ impl Sink {
             columns: (0..table.columns.len()).collect(),
         };
         if !key.is_empty() {
-            check_key(&mut connection, &table, target).await?;
             let names = table.columns.iter().map(|it| quoted(&it.real.name));
             let updates = list(names.map(|name| format!("{name} = VALUES({name})")));
             write.tail = format!(" ON DUPLICATE KEY UPDATE {updates}");
@@ -64,7 +62,7 @@ impl Sink {
             head: format!("DELETE FROM {name} WHERE ({key_names}) IN ("),
             row: format!("({})", list(key_columns.map(|it| it.key_slot()))),
             tail: ")".into(),
-            columns: key.clone(),
+            columns: key.to_vec(),
         };
         connection.prepare(&write.text(1)).await?;
         Ok(Self { connection, table, write, delete })
@@ -135,22 +133,4 @@ impl SinkSession for Sink {
         }
         outcome
     }
-}
-
-/// MySQL upserts by any unique index. Without one that goes with the key, it would only append.
-async fn check_key(connection: &mut Connection, table: &RealTable, target: &Target) -> Outcome<()> {
-    let key = Vec::from_iter(target.key.iter().map(|it| &table.columns[*it].real.name));
-    let goes_with_key = |index: &Vec<Option<&RealColumn>>| {
-        let names = Vec::from_iter(index.iter().flatten().map(|it| &it.name));
-        names.iter().all(|it| key.contains(it)) || key.iter().all(|it| names.contains(it))
-    };
-    if table.unique_indexes(connection).await?.iter().any(goes_with_key) {
-        return Ok(());
-    }
-    // A view shows no indexes.
-    let views = "SELECT 1 FROM information_schema.TABLES WHERE TABLE_TYPE = 'VIEW' \
-                 AND TABLE_NAME = ? AND TABLE_SCHEMA = COALESCE(?, DATABASE())";
-    let mut parts = target.name.iter().rev().map(|part| part.text.clone());
-    let found = connection.client.exec_first::<u8, _, _>(views, (parts.next(), parts.next()));
-    connection.link.call(found).await?.map(drop).ok_or_else(|| target.unmatched_key().into())
 }

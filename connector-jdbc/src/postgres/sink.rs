@@ -75,13 +75,9 @@ fn check_columns(table: &RealTable<'_>, parses_strings: bool) -> Outcome<()> {
         written.push(&real.name);
     }
     match table.columns.iter().find(|it| it.is_required && !written.contains(&&it.name)) {
-        Some(column) if !table.rewrites_rows => Err(Error::configuration(format_args!(
-            "column {} of the database's table {} is NOT NULL and has no default, but is not declared",
-            column.name,
-            table.target.shown_name()
-        ))
-        .with_help("declare it, or give it a default")
-        .into()),
+        Some(column) if !table.rewrites_rows => {
+            Err(table.target.undeclared_column(&column.name).into())
+        }
         _ => Ok(()),
     }
 }

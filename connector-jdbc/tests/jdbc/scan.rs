@@ -41,21 +41,18 @@ fn partitions_read_each_row_within_their_bounds_once(db: &Database) {
 fn create_hanging_view(db: &Database) {
     db.execute("CREATE TABLE base (id INT PRIMARY KEY, name TEXT); CREATE TABLE gate (seconds INT); INSERT INTO gate VALUES (100)");
     fill(db, "base", ROWS);
-    let nap = if db.vendor() == Vendor::Postgres {
-        // The index must give the order, since a sort would hang before the first row.
-        db.execute(&format!(
+    // The index must give the order, since a sort would hang before the first row.
+    db.execute(&match db.vendor() {
+        Vendor::Postgres => format!(
             "ALTER DATABASE {} SET enable_sort = off;
-             CREATE FUNCTION nap(int) RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep($1); RETURN 0; END $$",
+             CREATE FUNCTION nap() RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(seconds) FROM gate; RETURN 0; END $$",
             db.name()
-        ));
-        "nap"
-    } else {
-        "SLEEP"
-    };
-    db.execute(&format!(
-        "CREATE VIEW t AS SELECT id,
-           CASE WHEN id <> 9000 THEN name WHEN {nap}((SELECT MAX(seconds) FROM gate)) = 0 THEN name END AS name FROM base"
-    ));
+        ),
+        _ => "CREATE FUNCTION nap() RETURNS INT READS SQL DATA RETURN SLEEP((SELECT MAX(seconds) FROM gate))".into(),
+    });
+    db.execute(
+        "CREATE VIEW t AS SELECT id, CASE WHEN id <> 9000 THEN name WHEN nap() = 0 THEN name END AS name FROM base",
+    );
 }
 
 fn open_gate(db: &Database) {

@@ -100,7 +100,7 @@ fn a_scan_resumes_after_a_key_of_each_type(db: &Database) {
         ("BIGINT UNSIGNED", "18446744073709551614", "18446744073709551615", "DECIMAL(20, 0)"),
         ("DECIMAL(30, 20)", "1.00000000000000000001", "1.00000000000000000002", "DECIMAL(30, 20)"),
         ("TIMESTAMP(6)", "'2020-01-01 00:00:00'", "'2020-01-01 00:00:00.000001'", "TIMESTAMP(6)"),
-        ("DATE", "'2020-01-01'", "'2020-01-02'", "DATE"),
+        ("FLOAT", "0.1", "0.10000001", "FLOAT"),
         ("TIME(1)", "'00:00:00'", "'00:00:00.1'", "TIME(1)"),
     ];
     let list =
@@ -114,7 +114,8 @@ fn a_scan_resumes_after_a_key_of_each_type(db: &Database) {
     db.execute(&format!(
         "CREATE TABLE base (id INT, {}, PRIMARY KEY ({})); INSERT INTO base VALUES {};
          CREATE TABLE gate (id INT); INSERT INTO gate VALUES (0);
-         CREATE VIEW t AS SELECT base.*, REPEAT('x', 40000 + IF(id = (SELECT MAX(id) FROM gate), SLEEP(100), 0)) AS name FROM base",
+         CREATE FUNCTION nap(here INT) RETURNS INT READS SQL DATA RETURN SLEEP(IF(here = (SELECT MAX(id) FROM gate), 100, 0));
+         CREATE VIEW t AS SELECT base.*, REPEAT('x', 40000 + nap(id)) AS name FROM base",
         list(&|at| format!("k{at} {}", parts[at].0)),
         list(&|at| format!("k{at}")),
         Vec::from_iter((0..256).map(row)).join(", ")

@@ -11,8 +11,8 @@ macro_rules! on_both {
 mod hosts;
 mod keys;
 mod parameters;
-mod sizes;
 mod tls;
+mod values;
 
 use mqflow_testkit::{Job, Outcome};
 

@@ -20,7 +20,7 @@ fn timestamps_move_to_the_zone_of_the_url(db: &Database) {
     let columns = "`local` TIMESTAMP(3), instant TIMESTAMP(3)";
     let noon = "TIMESTAMP '2024-01-01 12:00:00.25'";
     let forced = "connectionTimeZone=GMT%2B8&forceConnectionTimeZoneToSession=true";
-    let asked = "connectionTimeZone=SERVER&sessionVariables=time_zone='-03:00'";
+    let asked = "connectionTimeZone=SERVER&sessionVariables=time_zone=%27-03:00%27";
     // As in Flink, a DATETIME is moved when it is written, and not when it is read.
     for (parameters, local, instant) in [
         ("", "12:00:00.250", "12:00:00.250"),
@@ -75,7 +75,7 @@ fn flags_years_and_floats_are_read_as_the_url_says(db: &Database) {
 fn values_that_do_not_fit_are_refused_on_a_lax_server(db: &Database) {
     db.execute("CREATE TABLE t (id INT, name VARCHAR(2))");
     let write = |more: &str| {
-        let parameters = format!("sessionVariables=@a=';';sql_mode=''{more}");
+        let parameters = format!("sessionVariables=@a=%27;%27;sql_mode=%27%27{more}");
         run(&db.url(), &parameters, UNKEYED, "INSERT INTO t VALUES (1, 'abc')")
     };
     write("").exit_code(1).stderr_has("too long");
