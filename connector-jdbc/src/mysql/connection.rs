@@ -18,6 +18,8 @@ use crate::target::Target;
 const MAX_PARAMETERS: usize = u16::MAX as usize;
 /// Larger statements are no faster, and hold more of the server's memory.
 const MAX_STATEMENT_BYTES: usize = 4 << 20;
+/// Room for a request's header.
+pub const HEADER_BYTES: usize = 64;
 const KEEPALIVE: Duration = Duration::from_secs(60);
 /// A scan leaves its result unread for as long as the job is behind.
 const SESSION: &str = "SET NAMES utf8mb4, autocommit = 1, net_write_timeout = 86400";

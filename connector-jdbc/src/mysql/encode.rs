@@ -44,6 +44,19 @@ pub fn encode(value: &Value<'_>, column: &Column, clock: &Clock) -> Result<Wire,
     })
 }
 
+/// For [`Column::key_slot`].
+pub fn encode_key(value: &Value<'_>, column: &Column, clock: &Clock) -> Result<Wire, String> {
+    Ok(match encode(value, column, clock)? {
+        Wire::Bytes(bytes) if column.real.kind == Kind::Binary => hex(&bytes).into(),
+        other => other,
+    })
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
 pub fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }

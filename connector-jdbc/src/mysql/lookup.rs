@@ -7,12 +7,15 @@ use mqflow_connector_api::{Batch, DataType, Error, Value};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value as Wire};
 
-use super::connection::{Connection, bytes_of};
+use super::connection::{Connection, HEADER_BYTES, bytes_of};
 use super::decode::{Decoder, Reading};
-use super::encode::encode;
+use super::encode::encode_key;
 use super::real_table::{Column, RealTable};
 use super::{list, quoted};
-use crate::database::{LookupSession, Outcome};
+use crate::database::{Failure, LookupSession, Outcome};
+
+/// The server may cut a longer key when it puts it into the join's table of keys.
+const MAX_JOINED_BYTES: usize = 512;
 
 pub struct Lookup {
     connection: Connection,
@@ -21,6 +24,8 @@ pub struct Lookup {
     /// The query before and after its keys.
     around: (String, String),
     matching: Matching,
+    /// The query for one long key.
+    single: String,
 }
 
 /// How a row is told from those of other keys.
@@ -59,8 +64,11 @@ impl Lookup {
                 (Matching::ByJoin, (format!("SELECT {selected}, k.n FROM ("), tail))
             }
         };
+        let equal = |it: &Column| format!("t.{} = {}", quoted(&it.real.name), it.key_slot());
+        let equal = Vec::from_iter(columns.iter().map(equal)).join(" AND ");
+        let single = format!("SELECT {selected} FROM {name} t WHERE {equal}");
         let decoder = Decoder { columns: table.columns, reading, clock: connection.clock };
-        let mut lookup = Self { connection, decoder, key: columns, around, matching };
+        let mut lookup = Self { connection, decoder, key: columns, around, matching, single };
         lookup.connection.prepare(&lookup.query(1)).await?;
         Ok(lookup)
     }
@@ -83,26 +91,41 @@ impl Lookup {
         if self.matching == Matching::ByJoin { 128 } else { 1024 }
     }
 
-    /// The keys' parameters, and whose they are. A key that no row could hold is left out.
-    fn parameters(&self, keys: &[Vec<Value<'_>>]) -> (Vec<Wire>, Vec<usize>) {
-        let (mut values, mut places) = (Vec::new(), Vec::new());
-        for (place, key) in keys.iter().enumerate() {
-            let parts = key.iter().zip(&self.key);
-            let parts = parts.map(|(value, column)| encode(value, column, &self.connection.clock));
-            if let Ok(parts) = parts.collect::<Result<Vec<_>, _>>()
-                && bytes_of(&parts) < self.connection.max_packet_bytes
-            {
-                values.extend(parts);
-                places.push(place);
-            }
+    async fn rows(&mut self, query: String, parameters: Vec<Wire>) -> Outcome<Vec<Row>> {
+        let Connection { client, link, .. } = &mut self.connection;
+        link.call(client.exec(query, parameters)).await
+    }
+
+    async fn find_long(&mut self, key: Vec<Wire>, place: usize, found: &mut Batch) -> Outcome<()> {
+        let rows = match self.rows(self.single.clone(), key).await {
+            // The column's character set lacks one of the key's characters.
+            Err(Failure::Refused(_)) => Vec::new(),
+            other => other?,
+        };
+        for row in rows {
+            found.push_found(place, &self.decoder.row(&row.unwrap())?);
         }
-        (values, places)
+        Ok(())
     }
 }
 
 impl LookupSession for Lookup {
     async fn find(&mut self, keys: &[Vec<Value<'_>>], found: &mut Batch) -> Outcome<()> {
-        let (values, places) = self.parameters(keys);
+        let (mut values, mut places) = (Vec::new(), Vec::new());
+        for (place, key) in keys.iter().enumerate() {
+            let encode = |(value, column)| encode_key(value, column, &self.connection.clock);
+            // No row has a key that the server cannot take.
+            let Ok(key) = key.iter().zip(&self.key).map(encode).collect::<Result<Vec<_>, _>>()
+            else {
+                continue;
+            };
+            if bytes_of(&key) <= MAX_JOINED_BYTES {
+                values.extend(key);
+                places.push(place);
+            } else if bytes_of(&key) + HEADER_BYTES <= self.connection.max_packet_bytes {
+                self.find_long(key, place, found).await?;
+            }
+        }
         let (mut values, mut places) = (values.into_iter(), places.as_slice());
         let by_value: HashMap<i64, usize> = match self.matching {
             Matching::ByValue(_) => keys
@@ -116,9 +139,7 @@ impl LookupSession for Lookup {
             let count =
                 self.connection.rows_that_fit(values.as_slice(), self.key.len(), self.max_keys());
             let parameters = Vec::from_iter(values.by_ref().take(count * self.key.len()));
-            let query = self.query(count);
-            let Connection { client, link, .. } = &mut self.connection;
-            for row in link.call(client.exec::<Row, _, _>(query, parameters)).await? {
+            for row in self.rows(self.query(count), parameters).await? {
                 let row = row.unwrap();
                 let decoded = self.decoder.row(&row)?;
                 let place = match (self.matching, row.last()) {

@@ -140,7 +140,8 @@ impl RealColumn {
         );
         match (self.kind, given) {
             (Kind::Text | Kind::Choice | Kind::Other, _) => "?".into(),
-            (Kind::Binary, _) => cast("BINARY"),
+            // The client sends all bytes as text, and a scan keeps its key as text.
+            (Kind::Binary, _) => "UNHEX(?)".into(),
             (Kind::Date, _) => cast("DATE"),
             // MySQL would read a bare parameter as a date, which makes `12:00:00` midnight.
             (Kind::Time, _) => format!("CAST({TEXT_SLOT} AS TIME(6))"),

@@ -1,11 +1,12 @@
 //! Streams a table in the order of its key, so that a scan can resume.
 
-use mqflow_connector_api::{DataType, Error};
+use mqflow_connector_api::DataType;
 use mysql_async::Value as Wire;
 use mysql_async::prelude::Queryable;
 
 use super::connection::Connection;
 use super::decode::{Decoder, Reading};
+use super::encode::hex;
 use super::real_table::{RealColumn, RealTable};
 use super::types::Kind;
 use super::{list, quoted};
@@ -40,7 +41,7 @@ impl Scan {
         Ok(Self { connection, decoder, select, partition, order })
     }
 
-    fn query(&self, range: &ScanRange) -> Outcome<(String, Vec<Wire>)> {
+    fn query(&self, range: &ScanRange) -> (String, Vec<Wire>) {
         let (mut conditions, mut values) = (Vec::new(), Vec::new());
         if let Some((column, (least, greatest))) = self.partition.as_ref().zip(range.between) {
             conditions.push(format!("{column} BETWEEN ? AND ?"));
@@ -56,7 +57,7 @@ impl Scan {
                 let ((sorted, slot), sign) =
                     (sorted_by(column), if at == last { '>' } else { '=' });
                 parts.push(format!("{sorted} {sign} {slot}"));
-                values.push(key_value(text, column)?);
+                values.push(text.into());
             }
             cases.push(parts.join(" AND "));
         }
@@ -70,7 +71,7 @@ impl Scan {
         if !self.order.is_empty() {
             query += &format!(" ORDER BY {}", list(self.order.iter().map(|it| quoted(&it.name))));
         }
-        Ok((query, values))
+        (query, values)
     }
 }
 
@@ -80,7 +81,7 @@ impl ScanSession for Scan {
     }
 
     async fn scan(&mut self, range: &ScanRange, rows: &mut ScannedRows) -> Outcome<()> {
-        let (query, values) = self.query(range)?;
+        let (query, values) = self.query(range);
         let Connection { client, link, .. } = &mut self.connection;
         let mut result = link.call(client.exec_iter(query, values)).await?;
         while let Some(row) = link.call(result.next()).await? {
@@ -109,7 +110,8 @@ async fn order_of(
 /// An expression that rises as the column sorts, and whose text is exact; and a placeholder for
 /// that text.
 fn sorted_by(column: &RealColumn) -> (String, String) {
-    let (name, unsigned) = (quoted(&column.name), "CAST(? AS UNSIGNED)".into());
+    // MySQL would cap a parameter that is cast to UNSIGNED at the greatest signed value.
+    let (name, unsigned) = (quoted(&column.name), "CAST(? AS DECIMAL(20, 0))".into());
     match column.kind {
         Kind::Choice | Kind::Bit { .. } => (format!("CAST({name} AS UNSIGNED)"), unsigned),
         Kind::Integer { is_unsigned: true, .. } => (name, unsigned),
@@ -122,22 +124,9 @@ fn sorted_by(column: &RealColumn) -> (String, String) {
 
 fn key_text(value: &Wire, column: &RealColumn) -> String {
     match value {
-        // One character for each byte.
-        Wire::Bytes(bytes) if column.kind == Kind::Binary => {
-            bytes.iter().map(|it| char::from(*it)).collect()
-        }
+        Wire::Bytes(bytes) if column.kind == Kind::Binary => hex(bytes),
         Wire::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
         Wire::Float(number) => f64::from(*number).to_string(),
         _ => value.as_sql(true).trim_matches('\'').into(),
     }
-}
-
-fn key_value(text: &str, column: &RealColumn) -> Outcome<Wire> {
-    if column.kind != Kind::Binary {
-        return Ok(text.into());
-    }
-    let bytes = text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>().map_err(|_| {
-        Error::fatal(format_args!("column `{}` has changed its type during the scan", column.name))
-    })?;
-    Ok(bytes.into())
 }

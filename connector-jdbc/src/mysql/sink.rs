@@ -1,20 +1,17 @@
 //! Writes and deletes many rows to a statement.
 
-use std::iter::repeat_n;
-
 use mqflow_connector_api::Value;
 use mysql_async::Value as Wire;
 use mysql_async::prelude::Queryable;
 
-use super::connection::{Connection, bytes_of};
-use super::encode::encode;
-use super::real_table::RealTable;
+use super::clock::Clock;
+use super::connection::{Connection, HEADER_BYTES, bytes_of};
+use super::encode::{encode, encode_key};
+use super::real_table::{Column, RealTable};
 use super::{list, quoted};
 use crate::database::{Changes, Failure, Outcome, SinkSession};
 
 const MAX_ROWS: usize = 1024;
-/// Room for a request's header.
-const HEADER_BYTES: usize = 64;
 
 pub struct Sink {
     connection: Connection,
@@ -27,14 +24,42 @@ pub struct Sink {
 struct Shape {
     head: String,
     row: String,
+    between_rows: &'static str,
     tail: String,
     /// Those of the declared columns that a row's parameters come from.
     columns: Vec<usize>,
+    encode: fn(&Value<'_>, &Column, &Clock) -> Result<Wire, String>,
 }
 
 impl Shape {
+    fn deleting(table: &RealTable, key: &[usize]) -> Self {
+        let head = format!("DELETE FROM {} WHERE ", table.name);
+        let parts = key.iter().map(|it| &table.columns[*it]);
+        let parts = Vec::from_iter(parts.map(|it| (quoted(&it.real.name), it.key_slot())));
+        let (head, row, between_rows, tail) = if let [(name, slot)] = &parts[..] {
+            (format!("{head}{name} IN ("), slot.clone(), ", ", ")")
+        } else {
+            // MariaDB would read the whole table for `(a, b) IN ((?, ?))`.
+            let equal = Vec::from_iter(parts.iter().map(|(name, slot)| format!("{name} = {slot}")));
+            (head, equal.join(" AND "), " OR ", "")
+        };
+        Self {
+            head,
+            row,
+            between_rows,
+            tail: tail.into(),
+            columns: key.to_vec(),
+            encode: encode_key,
+        }
+    }
+
     fn text(&self, rows: usize) -> String {
-        format!("{}{}{}", self.head, list(repeat_n(&self.row, rows)), self.tail)
+        format!(
+            "{}{}{}",
+            self.head,
+            vec![self.row.as_str(); rows].join(self.between_rows),
+            self.tail
+        )
     }
 }
 
@@ -48,22 +73,17 @@ impl Sink {
         let mut write = Shape {
             head: format!("INSERT INTO {name} ({}) VALUES ", table.column_list("")),
             row: format!("({})", list(table.columns.iter().map(|it| it.write_slot()))),
+            between_rows: ", ",
             tail: String::new(),
             columns: (0..table.columns.len()).collect(),
+            encode,
         };
         if !key.is_empty() {
             let names = table.columns.iter().map(|it| quoted(&it.real.name));
             let updates = list(names.map(|name| format!("{name} = VALUES({name})")));
             write.tail = format!(" ON DUPLICATE KEY UPDATE {updates}");
         }
-        let key_columns = key.iter().map(|it| &table.columns[*it]);
-        let key_names = list(key_columns.clone().map(|it| quoted(&it.real.name)));
-        let delete = Shape {
-            head: format!("DELETE FROM {name} WHERE ({key_names}) IN ("),
-            row: format!("({})", list(key_columns.map(|it| it.key_slot()))),
-            tail: ")".into(),
-            columns: key.to_vec(),
-        };
+        let delete = Shape::deleting(&table, key);
         connection.prepare(&write.text(1)).await?;
         Ok(Self { connection, table, write, delete })
     }
@@ -78,8 +98,11 @@ impl Sink {
         let mut values = Vec::with_capacity(rows.len() * width);
         for row in rows {
             for &column in &shape.columns {
-                let value =
-                    encode(&row[column], &self.table.columns[column], &self.connection.clock);
+                let value = (shape.encode)(
+                    &row[column],
+                    &self.table.columns[column],
+                    &self.connection.clock,
+                );
                 values.push(value.map_err(Failure::Refused)?);
             }
             // The server would close the connection on it, at every retry.

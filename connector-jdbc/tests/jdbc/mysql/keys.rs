@@ -11,6 +11,7 @@ on_both!(
     lookups_and_deletes_use_the_index,
     a_key_that_changes_only_in_case_or_accent_keeps_its_row,
     large_numbers_in_text_are_compared_exactly,
+    a_binary_key_need_not_be_text,
     a_scan_resumes_after_a_key_of_each_type,
     names_are_quoted,
     an_account_that_may_only_insert_can_append,
@@ -18,17 +19,17 @@ on_both!(
 
 fn a_text_key_matches_by_the_collation_of_its_column(db: &Database) {
     let long = "x".repeat(70_000);
-    let keys = ["Évora", "EVORA", "北", &long, &long[1..]]
+    let keys = ["Évora", "EVORA", "北", &long, &long[1..], &long[..500], &format!("北{long}")]
         .map(|it| format!("{{\"name\":\"{it}\"}}\n"))
         .concat();
     for (collation, expected) in [
-        ("utf8mb4_unicode_ci", ["1", "1", "null", "3", "null"]),
-        ("utf8mb4_bin", ["1", "null", "null", "3", "null"]),
-        ("latin1_swedish_ci", ["1", "1", "null", "3", "null"]),
+        ("utf8mb4_unicode_ci", ["1", "1", "null", "3", "null", "4", "null"]),
+        ("utf8mb4_bin", ["1", "null", "null", "3", "null", "4", "null"]),
+        ("latin1_swedish_ci", ["1", "1", "null", "3", "null", "4", "null"]),
     ] {
         db.execute(&format!(
             "DROP TABLE IF EXISTS t; CREATE TABLE t (id INT, name MEDIUMTEXT COLLATE {collation});
-             INSERT INTO t VALUES (1, 'Évora'), (2, '?'), (3, '{long}')"
+             INSERT INTO t VALUES (1, 'Évora'), (2, '?'), (3, '{long}'), (4, LEFT('{long}', 500))"
         ));
         let job = joining(&table(db, UNKEYED, ""), "name STRING", &keys, "t.id", "t.name = i.name");
         assert_eq!(
@@ -63,10 +64,10 @@ fn lookups_and_deletes_use_the_index(db: &Database) {
 }
 
 fn a_key_that_changes_only_in_case_or_accent_keeps_its_row(db: &Database) {
-    db.execute("CREATE TABLE t (id INT, name VARCHAR(9) PRIMARY KEY); INSERT INTO t VALUES (1, 'Jose'), (2, 'ann')");
+    db.execute("CREATE TABLE t (id INT, name VARCHAR(9), PRIMARY KEY (id, name)); INSERT INTO t VALUES (1, 'Jose'), (2, 'ann')");
     let table = table(
         db,
-        "id INT, name STRING, PRIMARY KEY (name) NOT ENFORCED",
+        "id INT, name STRING, PRIMARY KEY (id, name) NOT ENFORCED",
         ", 'sink.parallelism' = '1'",
     );
     for change in [update(1, "Jose", "José"), update(2, "ann", "Ann")] {
@@ -86,9 +87,21 @@ fn large_numbers_in_text_are_compared_exactly(db: &Database) {
         "t.name = i.name",
     );
     assert_eq!(job.run().success().lines(), ["+I[1]"]);
-    let deletes = delete(2, "18446744073709551615") + &delete(3, "3");
+    let deletes = insert(2, "18446744073709551615") + &delete(2, "18446744073709551615");
     copying(&table, "debezium-json", &deletes, false).run().success();
     assert_eq!(content(db), ["1|18446744073709551614"]);
+}
+
+fn a_binary_key_need_not_be_text(db: &Database) {
+    db.execute("CREATE TABLE t (id INT, name BINARY(2) PRIMARY KEY); INSERT INTO t VALUES (1, x'80FF'), (2, '??'), (3, x'81FF')");
+    let table = table(db, "id INT, name BYTES, PRIMARY KEY (name) NOT ENFORCED", "");
+    let job = joining(&table, "name BYTES", r#"{"name":"gP8="}"#, "t.id", "t.name = i.name");
+    assert_eq!(job.run().success().lines(), ["+I[1]"]);
+    let input = input("id INT, name BYTES", "debezium-json", "");
+    let job = Job::new(&format!("{table}{input} INSERT INTO t SELECT * FROM input"));
+    job.write("input/rows", insert(1, "gP8=") + &delete(1, "gP8=") + &insert(4, "gf8="));
+    job.run().success();
+    assert_eq!(db.lines("SELECT id, HEX(name) FROM t ORDER BY id"), ["2|3F3F", "4|81FF"]);
 }
 
 fn a_scan_resumes_after_a_key_of_each_type(db: &Database) {
