@@ -17,9 +17,9 @@ use crate::report::{Row, Samples};
 use crate::workload::{ORDERS, Query, files, order};
 
 /// Each key comes twice.
-const UPSERT_ROWS: usize = 150_000;
+const UPSERT_ROWS: usize = 120_000;
 /// Each key comes once.
-const LOOKUP_ROWS: usize = 50_000;
+const LOOKUP_ROWS: usize = 40_000;
 const JSON: &str = "'json'";
 const STORED: &str = "id BIGINT PRIMARY KEY, user_id INT, city VARCHAR(40), \
                       amount DOUBLE PRECISION, ts TIMESTAMP(3) NULL";
