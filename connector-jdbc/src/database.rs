@@ -70,10 +70,28 @@ pub struct Changes<'a> {
     pub writes: Vec<Vec<Value<'a>>>,
     /// Only their key columns count.
     pub deletes: Vec<Vec<Value<'a>>>,
+    /// How many of the last writes came after a delete, and may have its key in another spelling.
+    pub late_count: usize,
+}
+
+impl<'a> Changes<'a> {
+    pub fn late_writes(&self) -> &[Vec<Value<'a>>] {
+        &self.writes[self.writes.len() - self.late_count..]
+    }
+}
+
+/// Takes the number of rows with the keys of the late writes, before and after the deletes. Only the
+/// database knows which keys are equal. The refusal leads to smaller transactions, in order.
+pub fn check_late_writes(before: i64, after: i64) -> Outcome<()> {
+    match after < before {
+        true => Err(Failure::Refused("a delete has taken the row of a later write".into())),
+        false => Ok(()),
+    }
 }
 
 pub trait SinkSession: Send + 'static {
-    /// Applies all in one transaction, or none: first the writes, then the deletes.
+    /// Applies all in one transaction, or none: first the writes, then the deletes, which must pass
+    /// [`check_late_writes`].
     fn apply(&mut self, changes: &Changes<'_>) -> impl Future<Output = Outcome<()>> + Send;
 }
 

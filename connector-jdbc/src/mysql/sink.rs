@@ -9,7 +9,7 @@ use super::connection::{Connection, HEADER_BYTES, bytes_of};
 use super::encode::{encode, encode_key};
 use super::real_table::{Column, RealTable};
 use super::{list, quoted};
-use crate::database::{Changes, Failure, Outcome, SinkSession};
+use crate::database::{Changes, Failure, Outcome, SinkSession, check_late_writes};
 
 const MAX_ROWS: usize = 1024;
 
@@ -121,12 +121,15 @@ impl Sink {
         Ok(statements)
     }
 
-    /// A collation may take `José` and `Jose` for one key. When a row's key changes from one to the
-    /// other, the delete must come first, or it would take the new row.
-    fn may_rename(&self, changes: &Changes<'_>) -> bool {
-        let rows = changes.writes.iter().chain(&changes.deletes);
-        let keys = rows.flat_map(|row| self.delete.columns.iter().map(|it| &row[*it]));
-        keys.filter_map(Value::as_text).any(|text| !text.is_ascii())
+    /// The table's rows that have the keys of these.
+    async fn count(&mut self, rows: &[Vec<Value<'_>>]) -> Outcome<i64> {
+        let mut total = 0;
+        for (delete, values) in self.statements(&self.delete, rows)? {
+            let query = delete.replacen("DELETE", "SELECT COUNT(*)", 1);
+            let Connection { client, link, .. } = &mut self.connection;
+            total += link.call(client.exec_first(query, values)).await?.unwrap_or(0);
+        }
+        Ok(total)
     }
 
     async fn execute(&mut self, statements: Vec<(String, Vec<Wire>)>) -> Outcome<()> {
@@ -140,15 +143,18 @@ impl Sink {
 
 impl SinkSession for Sink {
     async fn apply(&mut self, changes: &Changes<'_>) -> Outcome<()> {
-        let mut statements = self.statements(&self.write, &changes.writes)?;
+        let writes = self.statements(&self.write, &changes.writes)?;
         let deletes = self.statements(&self.delete, &changes.deletes)?;
-        let place =
-            if deletes.is_empty() || self.may_rename(changes) { 0 } else { statements.len() };
-        statements.splice(place..place, deletes);
         // Even one statement needs this: were it to commit itself, one that we had given up on
         // could still do so after the newer changes of the next session.
         self.connection.run("START TRANSACTION").await?;
-        let outcome = self.execute(statements).await;
+        let applying = async {
+            self.execute(writes).await?;
+            let before = self.count(changes.late_writes()).await?;
+            self.execute(deletes).await?;
+            check_late_writes(before, self.count(changes.late_writes()).await?)
+        };
+        let outcome = applying.await;
         match outcome {
             Ok(()) => self.connection.run("COMMIT").await?,
             Err(Failure::Lost(_)) => {}

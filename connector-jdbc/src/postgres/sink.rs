@@ -6,7 +6,7 @@ use super::catalog::RealTable;
 use super::connection::Connection;
 use super::encode::{Inputs, parameters};
 use super::types::check_written;
-use crate::database::{Changes, Failure, Outcome, SinkSession};
+use crate::database::{Changes, Failure, Outcome, SinkSession, check_late_writes};
 
 struct Statement {
     sql: String,
@@ -17,6 +17,7 @@ pub struct Sink {
     connection: Connection,
     write: Statement,
     delete: Statement,
+    count: Statement,
 }
 
 impl Sink {
@@ -26,7 +27,9 @@ impl Sink {
         parses_strings: bool,
     ) -> Outcome<Self> {
         check_columns(table, parses_strings)?;
-        let (write, delete) = (write_statement(table)?, delete_statement(table)?);
+        let write = write_statement(table)?;
+        let delete = by_keys(table, "DELETE", "USING")?;
+        let count = by_keys(table, "SELECT count(*)", "CROSS JOIN")?;
         // Planning checks the key, the grants and generated columns, and fires no trigger.
         let (plan, arrays) = (format!("EXPLAIN {}", write.sql), write.inputs.arrays(&[]));
         match connection.execute(&plan, &parameters(&arrays)).await {
@@ -36,7 +39,7 @@ impl Sink {
             Err(Failure::Passing(cause)) if cause.ends_with("(SQLSTATE 55000)") => {
                 Err(Error::configuration(cause).into())
             }
-            planned => planned.map(|()| Self { connection, write, delete }),
+            planned => planned.map(|()| Self { connection, write, delete, count }),
         }
     }
 
@@ -45,6 +48,16 @@ impl Sink {
             return Ok(());
         }
         self.connection.execute(&statement.sql, &parameters(&statement.inputs.arrays(rows))).await
+    }
+
+    /// The table's rows that have the keys of these.
+    async fn count(&self, rows: &[Vec<Value<'_>>]) -> Outcome<i64> {
+        if rows.is_empty() {
+            return Ok(0);
+        }
+        let Statement { sql, inputs } = &self.count;
+        let counted = self.connection.all(sql, &parameters(&inputs.arrays(rows))).await?;
+        Ok(counted.first().map_or(Ok(0), |row| row.try_get(0))?)
     }
 }
 
@@ -55,7 +68,9 @@ impl SinkSession for Sink {
         self.connection.execute("BEGIN", &[]).await?;
         let applying = async {
             self.run(&self.write, &changes.writes).await?;
-            self.run(&self.delete, &changes.deletes).await
+            let before = self.count(changes.late_writes()).await?;
+            self.run(&self.delete, &changes.deletes).await?;
+            check_late_writes(before, self.count(changes.late_writes()).await?)
         };
         match applying.await {
             Ok(()) => self.connection.execute("COMMIT", &[]).await,
@@ -107,7 +122,7 @@ fn write_statement(table: &RealTable<'_>) -> Outcome<Statement> {
     Ok(Statement { sql, inputs })
 }
 
-fn delete_statement(table: &RealTable<'_>) -> Outcome<Statement> {
+fn by_keys(table: &RealTable<'_>, verb: &str, joiner: &str) -> Outcome<Statement> {
     let (mut inputs, mut conditions) = (Inputs::default(), Vec::new());
     for index in &table.target.key {
         let (declared, real) = table.pair(*index)?;
@@ -117,7 +132,7 @@ fn delete_statement(table: &RealTable<'_>) -> Outcome<Statement> {
     }
     let (rows, condition) = (inputs.unnest(), conditions.join(" AND "));
     Ok(Statement {
-        sql: format!("DELETE FROM {} t USING {rows} WHERE {condition}", table.name),
+        sql: format!("{verb} FROM {} t {joiner} {rows} WHERE {condition}", table.name),
         inputs,
     })
 }

@@ -9,56 +9,38 @@ use crate::database::Changes;
 /// A row of a batch.
 pub type Place<'a> = (&'a Batch, usize);
 
-/// The changes of the first rows of `places`, and how many rows they cover: at least one.
-///
-/// They end before a write of a key that was deleted in another case, or with other trailing
-/// spaces. The database may take the two for one, and the delete would then come last.
-pub fn reduce<'a>(places: &[Place<'a>], key: &[usize]) -> Result<(Changes<'a>, usize)> {
+pub fn reduce<'a>(places: &[Place<'a>], key: &[usize]) -> Result<Changes<'a>> {
     let mut rows: Vec<Option<Row<'a>>> = Vec::with_capacity(places.len());
     let mut last_of_key = HashMap::with_capacity(if key.is_empty() { 0 } else { places.len() });
-    // How each folded key was spelt in its deletes; `None` if in several ways.
-    let mut deleted: HashMap<Vec<u8>, Option<Vec<u8>>> = HashMap::new();
     for (batch, index) in places {
         let row = batch.row(*index)?;
-        if !key.is_empty() {
-            let spelt = key_bytes(&row, key, Value::clone);
-            if !row.kind.is_addition() {
-                let earlier = deleted.entry(key_bytes(&row, key, folded));
-                earlier.or_insert_with(|| Some(spelt.clone())).take_if(|it| *it != spelt);
-            } else if !deleted.is_empty()
-                && let Some(earlier) = deleted.get(&key_bytes(&row, key, folded))
-                && earlier.as_ref() != Some(&spelt)
-            {
-                break;
-            }
-            if let Some(earlier) = last_of_key.insert(spelt, rows.len()) {
-                rows[earlier] = None;
-            }
+        if !key.is_empty()
+            && let Some(earlier) = last_of_key.insert(key_bytes(&row, key), rows.len())
+        {
+            rows[earlier] = None;
         }
         rows.push(Some(row));
     }
-    let (mut changes, covered) = (Changes::default(), rows.len());
-    for row in rows.into_iter().flatten() {
-        let list = if row.kind.is_addition() { &mut changes.writes } else { &mut changes.deletes };
-        list.push(row.values);
+    let mut changes = Changes::default();
+    for Row { kind, values } in rows.into_iter().flatten() {
+        if !kind.is_addition() {
+            changes.deletes.push(values);
+            continue;
+        }
+        let has_one_spelling = || key.iter().all(|it| matches!(values[*it], Value::Integer(_)));
+        if changes.late_count > 0 || !(changes.deletes.is_empty() || has_one_spelling()) {
+            changes.late_count += 1;
+        }
+        changes.writes.push(values);
     }
-    Ok((changes, covered))
+    Ok(changes)
 }
 
-fn key_bytes<'a>(row: &Row<'a>, key: &[usize], form: fn(&Value<'a>) -> Value<'a>) -> Vec<u8> {
-    let values = key.iter().map(|index| form(&row.values[*index])).collect();
+fn key_bytes(row: &Row<'_>, key: &[usize]) -> Vec<u8> {
+    let values = key.iter().map(|index| row.values[*index].clone()).collect();
     let mut bytes = Vec::with_capacity(32);
     Row { kind: RowKind::Insert, values }.write(&mut bytes);
     bytes
-}
-
-fn folded<'a>(value: &Value<'a>) -> Value<'a> {
-    match value {
-        Value::Text(text) => text.trim_end_matches(' ').to_lowercase().into(),
-        // Turns -0 into 0.
-        Value::Float(number) => Value::Float(number + 0.0),
-        other => other.clone(),
-    }
 }
 
 #[cfg(test)]
@@ -86,13 +68,20 @@ mod tests {
                 expected.insert(stored(key), (!is_delete).then_some(number));
             }
             let places: Vec<_> = (0..batch.len()).map(|index| (&batch, index)).collect();
-            let (mut rest, mut table) = (places.as_slice(), BTreeMap::new());
-            while !rest.is_empty() {
-                let (Changes { writes, deletes }, covered) = reduce(rest, &[0]).unwrap();
+            let (mut parts, mut table) = (vec![places.as_slice()], BTreeMap::new());
+            let key_of = |row: &Vec<Value<'_>>| stored(row[0].as_text().unwrap());
+            while let Some(part) = parts.pop() {
+                let changes = reduce(part, &[0]).unwrap();
+                let Changes { writes, deletes, .. } = &changes;
                 prop_assert!(writes.len() + deletes.len() <= 6);
-                table.extend(writes.iter().map(|row| (stored(row[0].as_text().unwrap()), row[1].as_integer())));
-                table.extend(deletes.iter().map(|row| (stored(row[0].as_text().unwrap()), None)));
-                rest = &rest[covered..];
+                if changes.late_writes().iter().any(|row| deletes.iter().any(|it| key_of(it) == key_of(row))) {
+                    prop_assert!(ignores_case);
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                    continue;
+                }
+                table.extend(writes.iter().map(|row| (key_of(row), row[1].as_integer())));
+                table.extend(deletes.iter().map(|row| (key_of(row), None)));
             }
             prop_assert_eq!(table, expected);
         }

@@ -40,8 +40,8 @@ impl<D: Database> Flusher<D> {
         let mut suspects = 0usize;
         while !rest.is_empty() {
             // Halves are of the rows as they came, so a refused change leaves its key's earlier one.
-            let (changes, covered) =
-                reduce(&rest[..limit.min(rest.len())], &self.remote.target.key)?;
+            let covered = limit.min(rest.len());
+            let changes = reduce(&rest[..covered], &self.remote.target.key)?;
             match self.apply_with_retries(&changes, suspects >= covered).await {
                 Ok(()) => limit = (2 * covered).min(self.transaction_rows),
                 Err(Failure::Refused(cause) | Failure::Objected(cause)) if covered == 1 => {

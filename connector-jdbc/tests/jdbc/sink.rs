@@ -1,6 +1,6 @@
 //! Appends, upserts, deletes, flushes and refused rows.
 
-use mqflow_testkit::database::Database;
+use mqflow_testkit::database::{Database, Vendor};
 use mqflow_testkit::{Job, Server, Signal, wait_until};
 
 use crate::support::*;
@@ -8,6 +8,7 @@ use crate::support::*;
 on_each_server!(
     rows_without_a_key_are_appended,
     each_key_ends_with_its_last_change,
+    keys_that_differ_only_in_accents_are_changed_in_order,
     a_table_of_only_key_columns_takes_repeats,
     a_flush_starts_at_max_rows_and_a_stop_writes_the_rest,
     rows_that_are_held_back_go_out_by_the_interval,
@@ -45,6 +46,30 @@ fn each_key_ends_with_its_last_change(db: &Database) {
         ];
         copying(&table(db, KEYED, more), "debezium-json", &changes.concat(), false).run().success();
         assert_eq!(db.lines("SELECT * FROM t ORDER BY id"), ["1|a|7", "2|c|0", "4|f|0"], "{more}");
+    }
+}
+
+fn keys_that_differ_only_in_accents_are_changed_in_order(db: &Database) {
+    db.execute(match db.vendor() {
+        Vendor::Postgres => {
+            "CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+             CREATE TABLE t (id INT, name TEXT COLLATE loose PRIMARY KEY)"
+        }
+        _ => "CREATE TABLE t (id INT, name VARCHAR(9) COLLATE utf8mb4_unicode_ci PRIMARY KEY)",
+    });
+    let columns = "id INT, name STRING, PRIMARY KEY (name) NOT ENFORCED";
+    let tables =
+        table(db, columns, ", 'sink.parallelism' = '1'") + &input(columns, "debezium-json", "");
+    for (changes, expected) in [
+        ([delete(0, "é"), insert(1, "e"), insert(2, "z")], &["1|e", "2|z"][..]),
+        ([insert(1, "e"), delete(0, "é"), insert(2, "z")], &["2|z"]),
+        ([insert(1, "ü"), insert(2, "z"), delete(2, "Z")], &["0|é", "1|ü"]),
+    ] {
+        db.execute("DELETE FROM t; INSERT INTO t VALUES (0, 'é')");
+        let job = Job::new(&format!("{tables}INSERT INTO t SELECT * FROM input"));
+        job.write("input/rows", changes.concat());
+        job.run().success();
+        assert_eq!(content(db), expected, "{changes:?}");
     }
 }
 
