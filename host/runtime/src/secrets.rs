@@ -141,8 +141,9 @@ pub fn mask_script(script: &str, is_secret: impl Fn(&str) -> bool) -> String {
         Regex::new(r#"([\w.-]+)(['"`‘’“”＇＂]?\s*[=:＝：]\s*(?:[uU]&)?['"]?|'\s+')"#)
             .expect("a valid pattern")
     });
-    static URL_LOGIN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"://([^\s']*)@").expect("a valid pattern"));
+    static URL_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:://|jdbc:oracle:\w+:)([^\s']*)@").expect("a valid pattern")
+    });
     let mut masked = script.as_bytes().to_vec();
     let secret_starts = PAIR.captures_iter(script).filter(|pair| is_secret(&pair[1]));
     for pair in secret_starts {
@@ -183,6 +184,7 @@ mod tests {
             ("'topic' = 'a', 'password' = 'it''s'", "'topic' = 'a', 'password' = '*****'"),
             ("'secret-key' '密码', 'a' = 'b'", "'secret-key' '******', 'a' = 'b'"),
             ("'url' = 'mqtt://ann:p@ss@host'", "'url' = 'mqtt://********@host'"),
+            ("'jdbc:oracle:thin:ann/pw@//host'", "'jdbc:oracle:thin:******@//host'"),
             ("‘token’ ＝ ‘x’\n)", "‘token’ ＝ *******\n)"),
             ("'basic-auth.user-info' = 'ann:x'", "'basic-auth.user-info' = '*****'"),
             ("'password' = hunter2\n)", "'password' = *******\n)"),
