@@ -29,6 +29,7 @@ const WITHOUT_EFFECT: &str = "allowLoadLocalInfile allowLoadLocalInfileInPath al
     autoReconnectForPools cacheCallableStmts cacheResultSetMetadata cacheServerConfiguration \
     connectionAttributes connectionCollation continueBatchOnError createDatabaseIfNotExist \
     databaseTerm defaultFetchSize dontTrackOpenResources elideSetAutoCommits initialTimeout \
+    enabledTLSProtocols tlsVersions \
     interactiveClient logger logSlowQueries maintainTimeStats maxAllowedPacket maxReconnects \
     netTimeoutForStreamingResults noAccessToProcedureBodies nullCatalogMeansCurrent \
     nullDatabaseMeansCurrent nullNamePatternMatchesAll pinGlobalTxToPhysicalConnection \

@@ -58,6 +58,9 @@ fn what_has_no_effect_gets_a_warning() {
         .stderr_has("have no effect: reWriteBatchedInserts, useSSL")
         .stderr_has("'scan.auto-commit' has no effect")
         .stderr_has("'filter.handling.policy' has no effect");
+    check("jdbc:mysql://127.0.0.1:1/shop?enabledTLSProtocols=TLSv1.2", UNKEYED, "", READ)
+        .success()
+        .stderr_has("have no effect: enabledTLSProtocols");
     assert_eq!(
         check(URL, UNKEYED, ", 'filter.handling.policy' = 'never'", READ).success().stderr,
         ""
