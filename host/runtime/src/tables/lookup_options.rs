@@ -64,9 +64,10 @@ pub fn specs(descriptor: &Descriptor) -> Vec<OptionSpec> {
         OptionSpec::duration(AFTER_WRITE, "How long a key is kept after it was looked up."),
         OptionSpec::duration(AFTER_ACCESS, "How long a key is kept after its last use."),
         OptionSpec::boolean(MISSING_KEY, "Keep keys that find no row.").default("true"),
-        OptionSpec::integer(OLD_MAX_ROWS, -1..=i64::MAX, "The most keys that are kept."),
-        OptionSpec::duration(OLD_TTL, "How long a key is kept after it was looked up."),
-        OptionSpec::boolean(OLD_MISSING_KEY, "Keep keys that find no row.").default("true"),
+        OptionSpec::integer(OLD_MAX_ROWS, -1..=i64::MAX, "The older name for the most keys kept."),
+        OptionSpec::duration(OLD_TTL, "The older name for how long a key is kept."),
+        OptionSpec::boolean(OLD_MISSING_KEY, "The older name for keeping keys with no row.")
+            .default("true"),
         OptionSpec::choice(STRATEGY, &["PERIODIC", "TIMED"], "When the table is read again.")
             .default("PERIODIC"),
         OptionSpec::duration(INTERVAL, "The time between readings of the table."),
@@ -75,6 +76,15 @@ pub fn specs(descriptor: &Descriptor) -> Vec<OptionSpec> {
         OptionSpec::integer(MAX_MB, 1..=1 << 20, "MiB for the whole table.").default("256"),
     ];
     specs.map(OptionSpec::source).into()
+}
+
+/// Without those that only get a warning or a refusal.
+pub fn useful_specs(descriptor: &Descriptor) -> Vec<OptionSpec> {
+    let mut specs = specs(descriptor);
+    if is_read_whole(descriptor) {
+        specs.retain(|spec| spec.key == MAX_RETRIES || spec.key.starts_with(FULL));
+    }
+    specs
 }
 
 impl Caching {

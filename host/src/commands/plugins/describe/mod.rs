@@ -5,7 +5,7 @@ mod function;
 use mqflow_connector_api::{Descriptor, MetadataSpec, MetadataType, OptionKind, OptionSpec, Side};
 use mqflow_runtime::failure::{Failure, Outcome, suggestion};
 use mqflow_runtime::registry::Registry;
-use mqflow_runtime::tables::can_look_up;
+use mqflow_runtime::tables::{can_look_up, lookup_specs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,16 +59,17 @@ fn markdown_head(name: &str, summary: &str, traits: &[String]) -> String {
 }
 
 /// An option or a metadata column.
-struct Entry<'a> {
-    key: &'a str,
+struct Entry {
+    key: String,
     facts: Vec<String>,
-    doc: &'a str,
+    doc: String,
 }
 
-fn sections(descriptor: &Descriptor) -> impl Iterator<Item = (&'static str, Vec<Entry<'_>>)> {
+fn sections(descriptor: &Descriptor) -> impl Iterator<Item = (&'static str, Vec<Entry>)> {
     let options: Vec<_> = descriptor.options.iter().map(option).collect();
     let metadata = descriptor.metadata.iter().map(|spec| metadata(spec, descriptor)).collect();
-    let sections = [("Options", options), ("Metadata", metadata)];
+    let lookups = lookup_specs(descriptor).iter().map(option).collect();
+    let sections = [("Options", options), ("Options of lookups", lookups), ("Metadata", metadata)];
     sections.into_iter().filter(|(_, entries)| !entries.is_empty())
 }
 
@@ -88,7 +89,7 @@ fn markdown(descriptor: &Descriptor) -> String {
     for (title, entries) in sections(descriptor) {
         text += &format!("\n## {title}\n\n| Key | Value | Meaning |\n|---|---|---|\n");
         for Entry { key, facts, doc } in entries {
-            let cells = [&format!("`{key}`"), &facts.join("; "), doc].map(inline);
+            let cells = [format!("`{key}`"), facts.join("; "), doc].map(|it| inline(&it));
             text += &format!("| {} |\n", cells.join(" | "));
         }
     }
@@ -118,7 +119,7 @@ fn traits(descriptor: &Descriptor) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-fn option(spec: &OptionSpec) -> Entry<'_> {
+fn option(spec: &OptionSpec) -> Entry {
     let facts = [
         Some(kind(&spec.kind)),
         spec.required.then(|| "required".into()),
@@ -132,7 +133,11 @@ fn option(spec: &OptionSpec) -> Entry<'_> {
             Side::Sink => "sink only".into(),
         }),
     ];
-    Entry { key: &spec.key, facts: facts.into_iter().flatten().collect(), doc: &spec.doc }
+    Entry {
+        key: spec.key.clone(),
+        facts: facts.into_iter().flatten().collect(),
+        doc: spec.doc.clone(),
+    }
 }
 
 /// Some delimiters default to a control character.
@@ -157,7 +162,7 @@ fn alternatives(words: &[String]) -> String {
     format!("`{}`", words.join("` or `"))
 }
 
-fn metadata<'a>(spec: &'a MetadataSpec, descriptor: &Descriptor) -> Entry<'a> {
+fn metadata(spec: &MetadataSpec, descriptor: &Descriptor) -> Entry {
     let sql_type = match spec.value_type {
         MetadataType::String => "STRING",
         MetadataType::Boolean => "BOOLEAN",
@@ -173,12 +178,24 @@ fn metadata<'a>(spec: &'a MetadataSpec, descriptor: &Descriptor) -> Entry<'a> {
         (Some(_), true) => "read and write",
         (None, true) => "write only",
     };
-    Entry { key: &spec.key, facts: vec![format!("`{sql_type}`"), access.into()], doc: &spec.doc }
+    Entry {
+        key: spec.key.clone(),
+        facts: vec![format!("`{sql_type}`"), access.into()],
+        doc: spec.doc.clone(),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_options_of_lookups_are_listed_where_they_apply() {
+        let mut descriptor = Descriptor::new("pipe", "Pipes");
+        assert!(!markdown(&descriptor).contains("lookup."));
+        descriptor.lookup = true;
+        assert!(markdown(&descriptor).contains("| `lookup.cache.max-rows` |"));
+    }
 
     #[test]
     fn a_declaration_stays_inside_its_table_row() {
