@@ -17,10 +17,10 @@ const ARRAY: u8 = 10;
 const MAP: u8 = 11;
 const ROW: u8 = 12;
 
-/// Gives the value's bytes to `put`, in pieces.
-#[inline]
+/// Gives the value's bytes to `put`, in pieces. Here and in `read`, the recursion has a function
+/// of its own, so that a loop over plain values has no call.
+#[inline(always)]
 pub fn write(value: &Value<'_>, put: &mut impl FnMut(&[u8])) {
-    let length = |count: usize| (count as u32).to_le_bytes();
     match value {
         Value::Null => put(&[NULL]),
         Value::Boolean(value) => put(&[BOOLEAN, u8::from(*value)]),
@@ -41,19 +41,31 @@ pub fn write(value: &Value<'_>, put: &mut impl FnMut(&[u8])) {
         Value::Date(days) => tagged(DATE, days.to_le_bytes(), put),
         Value::Time(nanos) => tagged(TIME, nanos.to_le_bytes(), put),
         Value::Timestamp(nanos) => tagged(TIMESTAMP, nanos.to_le_bytes(), put),
-        Value::Array(parts) | Value::Row(parts) => {
-            let tag = if matches!(value, Value::Row(_)) { ROW } else { ARRAY };
-            tagged(tag, length(parts.len()), put);
-            parts.iter().for_each(|part| write(part, put));
-        }
+        Value::Array(parts) => write_parts(ARRAY, parts.len(), parts.iter(), put),
+        Value::Row(parts) => write_parts(ROW, parts.len(), parts.iter(), put),
         Value::Map(entries) => {
-            tagged(MAP, length(entries.len()), put);
-            entries.iter().flat_map(|(key, value)| [key, value]).for_each(|part| write(part, put));
+            write_parts(MAP, entries.len(), entries.iter().flat_map(|(key, it)| [key, it]), put);
         }
     }
 }
 
+#[inline(never)]
+fn write_parts<'a>(
+    tag: u8,
+    count: usize,
+    parts: impl Iterator<Item = &'a Value<'a>>,
+    put: &mut impl FnMut(&[u8]),
+) {
+    tagged(tag, length(count), put);
+    parts.for_each(|part| write(part, put));
+}
+
 #[inline]
+fn length(count: usize) -> [u8; 4] {
+    (count as u32).to_le_bytes()
+}
+
+#[inline(always)]
 fn tagged<const N: usize>(tag: u8, number: [u8; N], put: &mut impl FnMut(&[u8])) {
     let mut both = [tag; 17];
     both[1..=N].copy_from_slice(&number);
@@ -61,11 +73,9 @@ fn tagged<const N: usize>(tag: u8, number: [u8; N], put: &mut impl FnMut(&[u8]))
 }
 
 /// Takes one value off the front of `rest`.
-#[inline]
+#[inline(always)]
 pub fn read<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
-    let length = |rest: &mut &'a [u8]| Some(u32::from_le_bytes(take(rest)?) as usize);
-    let run = |rest: &mut &'a [u8]| length(rest).and_then(|length| rest.split_off(..length));
-    let parts = |rest: &mut &'a [u8]| (0..length(rest)?).map(|_| read(rest)).collect();
+    let run = |rest: &mut &'a [u8]| count(rest).and_then(|length| rest.split_off(..length));
     Some(match *rest.split_off_first()? {
         NULL => Value::Null,
         BOOLEAN => Value::Boolean(take(rest)? != [0]),
@@ -80,14 +90,24 @@ pub fn read<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
         DATE => Value::Date(i32::from_le_bytes(take(rest)?)),
         TIME => Value::Time(i64::from_le_bytes(take(rest)?)),
         TIMESTAMP => Value::Timestamp(i128::from_le_bytes(take(rest)?)),
-        ARRAY => return Option::map(parts(rest), Value::Array),
-        MAP => {
-            let entries = (0..length(rest)?).map(|_| Some((read(rest)?, read(rest)?)));
-            Value::Map(entries.collect::<Option<_>>()?)
-        }
-        ROW => return Option::map(parts(rest), Value::Row),
+        tag => return read_parts(tag, rest),
+    })
+}
+
+#[inline(never)]
+fn read_parts<'a>(tag: u8, rest: &mut &'a [u8]) -> Option<Value<'a>> {
+    let parts = 0..count(rest)?;
+    Some(match tag {
+        ARRAY => Value::Array(parts.map(|_| read(rest)).collect::<Option<_>>()?),
+        ROW => Value::Row(parts.map(|_| read(rest)).collect::<Option<_>>()?),
+        MAP => Value::Map(parts.map(|_| Some((read(rest)?, read(rest)?))).collect::<Option<_>>()?),
         _ => return None,
     })
+}
+
+#[inline]
+fn count(rest: &mut &[u8]) -> Option<usize> {
+    Some(u32::from_le_bytes(take(rest)?) as usize)
 }
 
 #[inline]

@@ -104,14 +104,14 @@ impl Batch {
 
 impl Column {
     /// Adds a SQL value.
-    #[inline]
+    #[inline(always)]
     pub fn push_value(&mut self, value: &Value<'_>) {
         cells::write(value, &mut |bytes| self.data.extend_from_copy_slice(bytes));
         self.end_value(true);
     }
 
     /// What [`Column::push_value`] added at `index`.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, index: usize) -> Result<Value<'_>> {
         cells::read(&mut self.get(index).unwrap_or_default()).ok_or_else(unreadable)
     }

@@ -102,7 +102,7 @@ enum Values {
 }
 
 impl ColumnBuilder {
-    fn new(data_type: DataType, used: bool) -> Self {
+    pub(crate) fn new(data_type: DataType, used: bool) -> Self {
         let child = |field: &arrow::datatypes::FieldRef| Self::new(field.data_type().clone(), used);
         let values = match &data_type {
             DataType::List(item) => {
@@ -316,6 +316,11 @@ impl ColumnBuilder {
             }
             Values::Struct(fields) => fields.iter_mut().for_each(|field| field.truncate(len)),
         }
+    }
+
+    /// For a column of no table.
+    pub(crate) fn finish_alone(&mut self) -> ArrayRef {
+        self.finish(self.len, &mut NullColumns::default())
     }
 
     fn finish(&mut self, len: usize, blanks: &mut NullColumns) -> ArrayRef {

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use arrow::array::ArrayRef;
 use mqflow_connector_api::Value;
 use mqflow_types::calendar::NANOS_PER_DAY;
-use mqflow_types::{Field, SqlType, decimal};
+use mqflow_types::{SqlType, decimal};
 
 use crate::column_reader::{ColumnReader, Value as Cell};
 use crate::diagnostics::excerpt;
-use crate::{BatchBuilder, ColumnBuilder, DecodeError, integer_range};
+use crate::{ColumnBuilder, DecodeError, MAX_BATCH_BYTES, integer_range};
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
 /// The years 0000 to 9999.
@@ -23,13 +23,15 @@ impl<'a> ValueReader<'a> {
         ColumnReader::new(array, sql_type).map(Self)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
         value_at(&self.0, row)
     }
 }
 
-#[inline]
+/// Here and in `push`, the recursion has a function of its own, so that a loop over plain values
+/// has no call.
+#[inline(always)]
 pub(super) fn value_at<'a>(column: &'a ColumnReader<'a>, row: usize) -> Value<'a> {
     match column.get(row) {
         Cell::Null => Value::Null,
@@ -44,6 +46,13 @@ pub(super) fn value_at<'a>(column: &'a ColumnReader<'a>, row: usize) -> Value<'a
         Cell::Date(days) => Value::Date(days),
         Cell::Time(millis) => Value::Time(i64::from(millis) * NANOS_PER_MILLI),
         Cell::Timestamp(nanos) | Cell::TimestampLtz(nanos) => Value::Timestamp(nanos),
+        Cell::Array { .. } | Cell::Map { .. } | Cell::Row { .. } => nested_at(column, row),
+    }
+}
+
+#[inline(never)]
+fn nested_at<'a>(column: &'a ColumnReader<'a>, row: usize) -> Value<'a> {
+    match column.get(row) {
         Cell::Array { items, rows } => Value::Array(rows.map(|at| value_at(items, at)).collect()),
         Cell::Map { keys, values, rows } => {
             Value::Map(rows.map(|at| (value_at(keys, at), value_at(values, at))).collect())
@@ -51,36 +60,40 @@ pub(super) fn value_at<'a>(column: &'a ColumnReader<'a>, row: usize) -> Value<'a
         Cell::Row { fields, row } => {
             Value::Row(fields.iter().map(|field| value_at(field, row)).collect())
         }
+        _ => value_at(column, row),
     }
 }
 
 /// One column of values that a plugin gives.
 pub struct ValueBuilder {
     sql_type: SqlType,
-    builder: BatchBuilder,
+    column: ColumnBuilder,
+    bytes: usize,
 }
 
 impl ValueBuilder {
     pub fn new(sql_type: &SqlType) -> Self {
-        let builder = BatchBuilder::new(&[Field::new("", sql_type.clone())], &[]);
-        Self { sql_type: sql_type.clone(), builder }
+        let column = ColumnBuilder::new(sql_type.to_arrow(), true);
+        Self { sql_type: sql_type.clone(), column, bytes: 0 }
     }
 
     /// A value that does not fit the type leaves no trace.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &Value<'_>) -> Result<(), String> {
-        let fill = |rows: &mut ColumnBuilder| {
-            push(&mut rows.fields()[0], &self.sql_type, value)
-                .map_err(|cause| fault(None, cause))?;
-            rows.close();
-            Ok(())
-        };
-        self.builder.append(size(value), fill).map(drop).map_err(|error| error.cause)
+        let (before, bytes) = (self.column.len(), self.bytes + size(value));
+        if bytes > MAX_BATCH_BYTES {
+            return Err(format!("the values of one batch exceed {} MiB", MAX_BATCH_BYTES >> 20));
+        }
+        push(&mut self.column, &self.sql_type, value)
+            .inspect_err(|_| self.column.truncate(before))?;
+        self.bytes = bytes;
+        Ok(())
     }
 
     /// Takes the values pushed since the last call.
     pub fn finish(&mut self) -> ArrayRef {
-        self.builder.finish().remove(0)
+        self.bytes = 0;
+        self.column.finish_alone()
     }
 }
 
@@ -101,7 +114,7 @@ pub(super) fn fault(column: Option<&str>, cause: String) -> DecodeError {
 }
 
 /// After an error the column may hold parts of the value.
-#[inline]
+#[inline(always)]
 pub(super) fn push(
     column: &mut ColumnBuilder,
     sql_type: &SqlType,
@@ -136,6 +149,19 @@ pub(super) fn push(
         {
             column.push_wide(nanos);
         }
+        _ => return push_nested(column, sql_type, value),
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn push_nested(
+    column: &mut ColumnBuilder,
+    sql_type: &SqlType,
+    value: &Value<'_>,
+) -> Result<(), String> {
+    use SqlType as T;
+    match (sql_type, value) {
         (T::Array(element), Value::Array(elements)) => {
             elements.iter().try_for_each(|it| push(column.items(), element, it))?;
             column.close();
@@ -146,7 +172,7 @@ pub(super) fn push(
             let types = fields.iter().map(|field| &field.sql_type);
             push_fields(column, types.zip(values))?;
         }
-        _ => return Err(misfit()),
+        _ => return Err(misfit(value, sql_type)),
     }
     Ok(())
 }

@@ -28,10 +28,10 @@ const JOBS: [(&str, &str, [&str; 2]); 4] = [
     ("A job with a function of numbers", "n BIGINT", ["divide(id, 7) FROM src", "id / 7 FROM src"]),
     (
         "A job with a table function",
-        "word STRING",
+        "word STRING, letters INT",
         [
-            "word FROM src, LATERAL TABLE(words(note))",
-            "word FROM src, UNNEST(SPLIT(note, ' ')) AS u (word)",
+            "word, letters FROM src, LATERAL TABLE(words(note)) AS w (word, letters)",
+            "word, CHAR_LENGTH(word) FROM src, UNNEST(SPLIT(note, ' ')) AS u (word)",
         ],
     ),
     (
