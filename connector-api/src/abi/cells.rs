@@ -17,7 +17,7 @@ const ARRAY: u8 = 10;
 const MAP: u8 = 11;
 const ROW: u8 = 12;
 
-/// Gives the value's bytes to `put`, in pieces. Here and in `read`, the recursion has a function
+/// Gives the value's bytes to `put`, in pieces. Here and in `read_into`, the recursion has a function
 /// of its own, so that a loop over plain values has no call.
 #[inline(always)]
 pub fn write(value: &Value<'_>, put: &mut impl FnMut(&[u8])) {
@@ -72,26 +72,33 @@ fn tagged<const N: usize>(tag: u8, number: [u8; N], put: &mut impl FnMut(&[u8]))
     put(&both[..=N]);
 }
 
-/// Takes one value off the front of `rest`.
+/// Takes one value off the front of `rest`. Each arm stores its own: moving a value that was just
+/// written in pieces stalls the processor for longer than all else here takes.
 #[inline(always)]
-pub fn read<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
+pub fn read_into<'a>(rest: &mut &'a [u8], into: &mut Value<'a>) -> Option<()> {
     let run = |rest: &mut &'a [u8]| count(rest).and_then(|length| rest.split_off(..length));
-    Some(match *rest.split_off_first()? {
-        NULL => Value::Null,
-        BOOLEAN => Value::Boolean(take(rest)? != [0]),
-        INTEGER => Value::Integer(i64::from_le_bytes(take(rest)?)),
-        FLOAT => Value::Float(f64::from_le_bytes(take(rest)?)),
-        DECIMAL => Value::Decimal {
-            unscaled: i128::from_le_bytes(take(rest)?),
-            scale: u8::from_le_bytes(take(rest)?),
-        },
-        TEXT => std::str::from_utf8(run(rest)?).ok()?.into(),
-        BYTES => run(rest)?.into(),
-        DATE => Value::Date(i32::from_le_bytes(take(rest)?)),
-        TIME => Value::Time(i64::from_le_bytes(take(rest)?)),
-        TIMESTAMP => Value::Timestamp(i128::from_le_bytes(take(rest)?)),
-        tag => return read_parts(tag, rest),
-    })
+    match *rest.split_off_first()? {
+        NULL => *into = Value::Null,
+        BOOLEAN => *into = Value::Boolean(take(rest)? != [0]),
+        INTEGER => *into = Value::Integer(i64::from_le_bytes(take(rest)?)),
+        FLOAT => *into = Value::Float(f64::from_le_bytes(take(rest)?)),
+        DECIMAL => {
+            let (unscaled, [scale]) = (i128::from_le_bytes(take(rest)?), take(rest)?);
+            *into = Value::Decimal { unscaled, scale };
+        }
+        TEXT => *into = std::str::from_utf8(run(rest)?).ok()?.into(),
+        BYTES => *into = run(rest)?.into(),
+        DATE => *into = Value::Date(i32::from_le_bytes(take(rest)?)),
+        TIME => *into = Value::Time(i64::from_le_bytes(take(rest)?)),
+        TIMESTAMP => *into = Value::Timestamp(i128::from_le_bytes(take(rest)?)),
+        tag => *into = read_parts(tag, rest)?,
+    }
+    Some(())
+}
+
+fn read<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
+    let mut value = Value::Null;
+    read_into(rest, &mut value).map(|()| value)
 }
 
 #[inline(never)]

@@ -96,7 +96,7 @@ pub(super) fn each_row(
     for row in 0..rows {
         for (value, column) in values.iter_mut().zip(columns) {
             if row == 0 || column.len() > 1 {
-                *value = column.value(row)?;
+                column.read_value(row, value)?;
             }
         }
         if !take(Arguments(values))? {

@@ -18,8 +18,9 @@ where
 {
     fn exchange(&mut self, input: &Batch, output: &mut Batch) -> Result<()> {
         each_row(input, Request::rows_to_evaluate(input)?, |arguments| {
-            let result = (self.eval)(&mut self.state, arguments).map_err(Error::fatal)?;
-            output.values.push_value(&result);
+            // Borrowed where it lies, as moving it costs more than a small function.
+            let result = (self.eval)(&mut self.state, arguments);
+            output.values.push_value(result.as_ref().map_err(Error::fatal)?);
             Ok(output.values.data.len() < output.max_bytes)
         })
     }

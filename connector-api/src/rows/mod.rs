@@ -49,7 +49,7 @@ impl<'a> Row<'a> {
         let kind = *kinds.get(usize::from(*kind)).ok_or_else(unreadable)?;
         let mut values = Vec::with_capacity(8);
         while !rest.is_empty() {
-            values.push(cells::read(&mut rest).ok_or_else(unreadable)?);
+            cells::read_into(&mut rest, values.push_mut(Value::Null)).ok_or_else(unreadable)?;
         }
         Ok(Self { kind, values })
     }
@@ -111,8 +111,14 @@ impl Column {
     }
 
     /// What [`Column::push_value`] added at `index`.
-    #[inline(always)]
     pub fn value(&self, index: usize) -> Result<Value<'_>> {
-        cells::read(&mut self.get(index).unwrap_or_default()).ok_or_else(unreadable)
+        let mut value = Value::Null;
+        self.read_value(index, &mut value).map(|()| value)
+    }
+
+    /// The same, for a loop: it is faster to fill one place again and again.
+    #[inline(always)]
+    pub fn read_value<'a>(&'a self, index: usize, into: &mut Value<'a>) -> Result<()> {
+        cells::read_into(&mut self.get(index).unwrap_or_default(), into).ok_or_else(unreadable)
     }
 }

@@ -8,7 +8,9 @@ use std::thread::{self, ThreadId};
 use arrow::array::{ArrayRef, ListArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType as Layout;
-use mqflow_connector_api::{Batch, Column, Error, FunctionContext, FunctionInstance, Signature};
+use mqflow_connector_api::{
+    Batch, Column, Error, FunctionContext, FunctionInstance, Signature, Value,
+};
 use mqflow_expr::limits::SLICE_BYTES;
 use mqflow_expr::user::{About, Accumulator, Kind, Overload};
 use mqflow_expr::{Arg, EvalError, Evaluated, shared};
@@ -57,9 +59,9 @@ impl Shape {
 
     /// Every `step`th of the cells, from `first` on.
     fn column(&self, of: &SqlType, cells: &Column, first: usize, step: usize) -> Evaluated {
-        let mut builder = ValueBuilder::new(of);
+        let (mut builder, mut value) = (ValueBuilder::new(of), Value::Null);
         for index in (first..cells.len()).step_by(step) {
-            let value = cells.value(index).map_err(|error| self.fault(error))?;
+            cells.read_value(index, &mut value).map_err(|error| self.fault(error))?;
             builder.push(&value).map_err(|cause| self.misfit(cause))?;
         }
         Ok(builder.finish())
