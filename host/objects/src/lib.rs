@@ -1,0 +1,1 @@
+//! Folders on S3, for tables and for state.
