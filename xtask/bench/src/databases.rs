@@ -67,7 +67,12 @@ pub fn measure(engines: &Engines) -> Result<Vec<Row>> {
 
         let mut java = flink::classpath(flink::JDBC)?.optimizing_java(HEAP_MIB);
         java.args(["-Dwall=true", "-Duser.timezone=UTC"]);
-        let scripts = upserted.flinks.iter().chain(&looked_up.flinks).map(|it| it.script.clone());
+        // Without a folder, Flink's checkpoints may hold only 5 MB.
+        let folder = engines.new_path();
+        let setting =
+            format!("SET 'execution.checkpointing.dir' = 'file://{}';\n", folder.display());
+        let runs = upserted.flinks.iter().chain(&looked_up.flinks);
+        let scripts = runs.map(|run| format!("{setting}{}", run.script));
         let printed = engines.start_jobs(java, &Vec::from_iter(scripts))?.wait()?.stdout;
         let seconds: Vec<f64> = printed.lines().map(str::parse).collect::<Result<_, _>>()?;
         let (upsert_seconds, lookup_seconds) = seconds.split_at(upserted.flinks.len());
