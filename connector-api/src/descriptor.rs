@@ -33,6 +33,8 @@ pub struct Descriptor {
     pub inserts_only: bool,
     /// Whether a join can [look up](crate::Lookup) its rows.
     pub lookup: bool,
+    /// Whether its sink takes a table that is [partitioned](crate::Table::partitioned_by).
+    pub partitions: bool,
 }
 
 impl Descriptor {

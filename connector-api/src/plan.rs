@@ -17,6 +17,8 @@ pub struct Table {
     pub columns: Vec<TableColumn>,
     /// The names of its primary key's columns.
     pub primary_key: Vec<String>,
+    /// The names of the columns after `PARTITIONED BY`; see [`crate::Descriptor::partitions`].
+    pub partitioned_by: Vec<String>,
     /// Checked against the descriptor, with defaults filled in.
     pub options: Options,
     /// The metadata keys in use, in the order of [`crate::Batch::metadata`].
@@ -80,6 +82,12 @@ impl Table {
             Error::configuration("a table of upserts needs a PRIMARY KEY of physical columns")
                 .with_help("name the columns of the messages' keys: PRIMARY KEY (…) NOT ENFORCED")
         })
+    }
+
+    /// The indexes of the columns after `PARTITIONED BY`, in that order.
+    pub fn partition_columns(&self) -> Vec<usize> {
+        let index_of = |name: &String| self.columns.iter().position(|it| it.name == *name);
+        self.partitioned_by.iter().filter_map(index_of).collect()
     }
 
     /// The indexes of the columns that option `key` lists.
@@ -256,6 +264,9 @@ pub struct SinkPlan {
     /// Whether what `prepare` returns never holds rows or commits. It then outlasts a stop in good
     /// order, and is dropped with the table or by `--fresh` without a word.
     pub state_is_dispensable: bool,
+    /// Whether what `prepare` returns holds more than commits. After a stop in good order it is
+    /// kept as [dispensable](Self::state_is_dispensable) state.
+    pub state_outlasts_stop: bool,
     /// The most writers that can work side by side.
     pub max_parallelism: Option<usize>,
     /// Whether the data ends with this process, so that the job must keep no state.

@@ -14,6 +14,9 @@ pub struct Recovery {
     /// What `prepare` returned for it, with the empty ones left out. After a change of parallelism
     /// a writer may get several or none. Its commit may or may not have happened.
     pub states: Vec<State>,
+    /// Whether `close` followed that commit, so that nothing is left to finish. Only for states
+    /// that [outlast a stop](crate::SinkPlan::state_outlasts_stop).
+    pub was_closed: bool,
 }
 
 /// The checkpoint that a writer is asked to prepare for.
@@ -24,6 +27,13 @@ pub struct Barrier {
     /// Its number. It grows by one each time, but may leap after a failure, so that no two
     /// checkpoints of a job ever share one.
     pub checkpoint: u64,
+    /// Whether the job stops or ends after it, so that no later one can complete what a writer
+    /// holds back. A host older than interface 1.3 never says so.
+    pub is_last: bool,
+    /// How far the event time of the sink's rows has come, in milliseconds, if the job works that
+    /// out. A partitioned table asks for it with `'sink.partition-commit.trigger' =
+    /// 'partition-time'`. `i64::MAX` is the end of the input, which is told in any job.
+    pub watermark: Option<i64>,
 }
 
 /// Writes to a sink. Calls never overlap, but may come from different threads.

@@ -62,6 +62,7 @@ pub struct Table {
     /// Physical and metadata columns. Computed ones are the planner's own business.
     pub columns: Vec<Column>,
     pub primary_key: Vec<String>,
+    pub partitioned_by: Vec<String>,
     /// Whether it declares a `WATERMARK`.
     pub has_watermark: bool,
     pub options: Vec<Property>,
@@ -72,6 +73,16 @@ impl Table {
     pub fn key_columns(&self) -> Vec<usize> {
         let place = |name: &String| self.columns.iter().position(|it| it.field.name == *name);
         self.primary_key.iter().filter_map(place).collect()
+    }
+
+    /// Whether its partitions are committed by event time. The columns that are read depend on
+    /// that, so it cannot wait for the connector's plan.
+    pub fn waits_for_watermarks(&self) -> bool {
+        let says_so = |option: &Property| {
+            option.key == "sink.partition-commit.trigger"
+                && option.value.trim().eq_ignore_ascii_case("partition-time")
+        };
+        !self.partitioned_by.is_empty() && self.options.iter().any(says_so)
     }
 }
 

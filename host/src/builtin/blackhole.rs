@@ -11,6 +11,7 @@ impl Connector for Blackhole {
     fn describe(&self) -> Descriptor {
         let mut descriptor = Descriptor::new("blackhole", "Discards rows");
         descriptor.sink = Some(Guarantee::AtLeastOnce);
+        descriptor.partitions = true;
         descriptor
     }
 

@@ -12,8 +12,8 @@ pub fn apply(table: &mut CreateTable, change: Change) -> Result<(), SqlError> {
         Change::Rename(name) => table.declaration.name.table = name,
         Change::RenameColumn(old, new) => {
             let index = index_of(table, &old)?;
-            let in_key = table.primary_key.iter_mut().filter(|name| name.text == old.text);
-            in_key.for_each(|name| *name = new.clone());
+            let keys = table.primary_key.iter_mut().chain(&mut table.partitioned_by);
+            keys.filter(|name| name.text == old.text).for_each(|name| *name = new.clone());
             table.columns[index].name = new;
         }
         Change::Define { parts, positions, replaces } => {

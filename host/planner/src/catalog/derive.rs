@@ -43,6 +43,12 @@ pub fn inherit(table: &mut CreateTable, base: &TableEntry, like: &Like) -> Resul
             None => table.primary_key.clone_from(&base.primary_key),
         }
     }
+    if takes(Feature::Partitions) && !base.partitioned_by.is_empty() {
+        if let Some(own) = table.partitioned_by.first() {
+            return Err(clash(&own.span, "partitions").advise(Feature::Partitions.advice()));
+        }
+        table.partitioned_by.clone_from(&base.partitioned_by);
+    }
     if let Some((column, ..)) = base.watermark.as_ref().filter(|_| takes(Feature::Watermarks)) {
         match &table.watermark {
             Some((own, ..)) if own.text != column.text => {

@@ -146,6 +146,10 @@ fn definition(entry: &TableEntry, source: &Source<'_>) -> String {
     let name = quoted(&table.declaration.name.table);
     let mut text = format!("CREATE {temporary}TABLE {name} (\n  {}\n)", elements.join(",\n  "));
     text.extend(table.comment.iter().map(|span| format!(" {}", source.quote(span.clone()))));
+    if !table.partitioned_by.is_empty() {
+        let names: Vec<String> = table.partitioned_by.iter().map(quoted).collect();
+        text += &format!(" PARTITIONED BY ({})", names.join(", "));
+    }
     if !table.options.is_empty() {
         let options: Vec<String> = table.options.iter().map(|it| pair(it, source)).collect();
         text += &format!(" WITH (\n  {}\n)", options.join(",\n  "));

@@ -113,22 +113,32 @@ fn describe(name: String, definition: &CreateTable) -> Result<Table, SqlError> {
     if names.is_empty() {
         return Err(SqlError::at(span, format!("the table `{name}` declares no columns")));
     }
-    let physical = columns.iter().enumerate().filter(|(_, column)| column.metadata.is_none());
-    let mut indexes: HashMap<String, Option<usize>> =
-        physical.map(|(index, column)| (column.field.name.clone(), Some(index))).collect();
-    let mut primary_key = Vec::new();
-    for Name { text, span } in definition.primary_key.iter().cloned() {
-        let Some(index) = indexes.get_mut(&text) else {
-            let physical = columns.iter().filter(|column| column.metadata.is_none());
-            let known: Vec<&str> = physical.map(|column| column.field.name.as_str()).collect();
-            return Err(SqlError::unknown(span, "physical column", &text, &known));
-        };
-        let Some(index) = index.take() else {
-            return Err(SqlError::at(span, format!("`{text}` is in the primary key twice")));
-        };
+    for index in physical_indexes(&columns, &definition.primary_key, "the primary key")? {
         columns[index].field.nullable = false;
-        primary_key.push(text);
     }
+    physical_indexes(&columns, &definition.partitioned_by, "PARTITIONED BY")?;
+    let [primary_key, partitioned_by] = [&definition.primary_key, &definition.partitioned_by]
+        .map(|names| names.iter().map(|name| name.text.clone()).collect());
     let (has_watermark, options) = (definition.watermark.is_some(), definition.options.clone());
-    Ok(Table { name, span, columns, primary_key, has_watermark, options })
+    Ok(Table { name, span, columns, primary_key, partitioned_by, has_watermark, options })
+}
+
+fn physical_indexes(
+    columns: &[Column],
+    names: &[Name],
+    clause: &str,
+) -> Result<Vec<usize>, SqlError> {
+    let physical = || columns.iter().enumerate().filter(|(_, column)| column.metadata.is_none());
+    let mut indexes: HashMap<&str, Option<usize>> =
+        physical().map(|(index, column)| (column.field.name.as_str(), Some(index))).collect();
+    let index_of = |Name { text, span }: &Name| {
+        let Some(index) = indexes.get_mut(text.as_str()) else {
+            let known = Vec::from_iter(physical().map(|(_, column)| column.field.name.as_str()));
+            return Err(SqlError::unknown(span.clone(), "physical column", text, &known));
+        };
+        index
+            .take()
+            .ok_or_else(|| SqlError::at(span.clone(), format!("`{text}` is in {clause} twice")))
+    };
+    names.iter().map(index_of).collect()
 }

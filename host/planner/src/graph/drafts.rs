@@ -111,6 +111,9 @@ fn mark_needed(drafts: &mut [Draft<'_>]) {
             Kind::Junction(Junction { role: Role::Keyed(keyed), .. }) => {
                 keyed.logic.needs_watermarks()
             }
+            Kind::End { statement, .. } => {
+                statement.write.table.as_ref().is_some_and(|table| table.waits_for_watermarks())
+            }
             _ => false,
         };
         for (parent, mut wanted) in draft.parents.iter().zip(wanted_of_parents(draft)) {

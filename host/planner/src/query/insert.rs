@@ -9,7 +9,7 @@ use mqflow_types::{Field, SqlType};
 
 use super::flow::Step;
 use super::{Arm, QueryPlanner, enforcers};
-use crate::bind::Output;
+use crate::bind::{Binder, Output};
 use crate::graph::{Statement, Write};
 use crate::syntax::{Dml, Name, TableName};
 use crate::{Column, SqlError, Table};
@@ -30,7 +30,7 @@ impl QueryPlanner<'_> {
         for mut arm in relation.arms {
             arm.flow.settle()?;
             let mut values: Vec<Typed> = match &sink {
-                Some(table) => self.fit(&mut arm, &table.name, &output, dml)?,
+                Some(table) => self.fit(&mut arm, table, &output, dml)?,
                 None => {
                     arm.columns.into_iter().map(|c| c.value.or_typed(&SqlType::STRING)).collect()
                 }
@@ -57,13 +57,14 @@ impl QueryPlanner<'_> {
     fn fit(
         &self,
         arm: &mut Arm,
-        sink: &str,
+        table: &Table,
         fields: &[Field],
         dml: &Dml,
     ) -> Result<Vec<Typed>, SqlError> {
-        let settings = self.context.settings;
+        let (settings, sink) = (self.context.settings, table.name.as_str());
         let sink_span = dml.sink.as_ref().map_or(&dml.span, |name| &name.table.span).clone();
-        let targets = targets(fields, &dml.columns)?;
+        let mut given = self.partition_values(table, fields, dml)?;
+        let targets = targets(fields, &dml.columns, &given)?;
         if targets.len() != arm.columns.len() {
             let names: Vec<&str> = targets.iter().map(|at| fields[*at].name.as_str()).collect();
             let (given, needed) = (arm.columns.len(), names.len());
@@ -74,7 +75,6 @@ impl QueryPlanner<'_> {
         if settings.drop_nulls {
             arm.pin_volatile_columns();
         }
-        let mut given: Vec<Option<Output>> = vec![None; fields.len()];
         for (target, column) in targets.into_iter().zip(arm.columns.drain(..)) {
             given[target] = Some(column);
         }
@@ -103,6 +103,32 @@ impl QueryPlanner<'_> {
             arm.flow.steps.push(Step::Filter { value, text: texts.join(" AND ") });
         }
         Ok(values)
+    }
+
+    /// For each field, the value that the `PARTITION` clause gives it.
+    fn partition_values(
+        &self,
+        table: &Table,
+        fields: &[Field],
+        dml: &Dml,
+    ) -> Result<Vec<Option<Output>>, SqlError> {
+        let mut given = vec![None; fields.len()];
+        for (Name { text, span }, expression) in &dml.partition {
+            let fault = |message| SqlError::at(span.clone(), message);
+            let index = fields.iter().position(|field| field.name == *text);
+            let Some(index) = index.filter(|_| table.partitioned_by.contains(text)) else {
+                return Err(fault(format!("`{}` is not PARTITIONED BY `{text}`", table.name)));
+            };
+            let value = Binder::new(self.context, &[]).bind_whole(expression)?;
+            let (from, to) = (value.sql_type.clone(), &fields[index].sql_type);
+            let cast = Cast::new(&from, to, self.context.settings.zone)
+                .ok_or_else(|| fault(format!("the column `{text}` is {to}, but this is {from}")))?;
+            let value = Output::new(text, span.clone(), cast.keeping_length().bind(value));
+            if given[index].replace(value).is_some() {
+                return Err(fault(format!("the column `{text}` is listed twice")));
+            }
+        }
+        Ok(given)
     }
 
     fn assign(&self, column: Output, field: &Field) -> Result<Typed, SqlError> {
@@ -137,12 +163,18 @@ fn shown(field: Field) -> Field {
 }
 
 /// For each column of the query, the index of the field that it goes to.
-fn targets(fields: &[Field], listed: &[Name]) -> Result<Vec<usize>, SqlError> {
+fn targets(
+    fields: &[Field],
+    listed: &[Name],
+    fixed: &[Option<Output>],
+) -> Result<Vec<usize>, SqlError> {
+    let free = |index: usize| fixed[index].is_none().then_some(index);
     if listed.is_empty() {
-        return Ok((0..fields.len()).collect());
+        return Ok((0..fields.len()).filter_map(free).collect());
     }
     let known: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
-    let mut indexes: HashMap<&str, _> = known.iter().copied().zip((0..).map(Some)).collect();
+    let mut indexes: HashMap<&str, _> =
+        known.iter().copied().zip((0..fields.len()).map(free)).collect();
     let target = |Name { text, span }: &Name| match indexes.get_mut(text.as_str()) {
         None => Err(SqlError::unknown(span.clone(), "writable column", text, &known)),
         Some(index) => index.take().ok_or_else(|| {

@@ -35,6 +35,7 @@ pub struct CreateTable {
     pub comment: Option<Span>,
     /// Where the table is given buckets.
     pub distribution: Option<Span>,
+    pub partitioned_by: Vec<Name>,
     pub options: Vec<Property>,
     pub like: Option<Like>,
 }
@@ -64,6 +65,7 @@ impl CreateTable {
             watermark: None,
             comment: None,
             distribution: None,
+            partitioned_by: Vec::new(),
             options: Vec::new(),
         }
     }
@@ -100,22 +102,20 @@ impl Cursor<'_, '_> {
             self.require("DISTRIBUTED")?;
             self.distribution()?;
         }
-        self.refuse_partitions()?;
+        if self.take("PARTITIONED BY") {
+            self.require_sign(Token::LParen)?;
+            table.partitioned_by = self.list(Token::RParen, Self::name)?;
+        }
         if self.take("WITH") {
             table.options = self.properties()?;
         }
-        self.refuse_partitions()?;
+        if self.sees("PARTITIONED BY") {
+            return Err(SqlError::at(self.span(), "PARTITIONED BY goes before the WITH clause"));
+        }
         if self.take("LIKE") {
             table.like = Some(self.like()?);
         }
         Ok(table)
-    }
-
-    fn refuse_partitions(&self) -> Parsed<()> {
-        match self.sees("PARTITIONED BY") {
-            true => Err(SqlError::unsupported(self.span(), "CREATE TABLE … PARTITIONED BY")),
-            false => Ok(()),
-        }
     }
 
     /// `[BY [HASH | RANGE] (columns)] [INTO n BUCKETS]`.

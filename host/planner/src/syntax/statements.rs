@@ -1,6 +1,6 @@
 //! The statements of a script, one at a time.
 
-use sqlparser::ast::Query;
+use sqlparser::ast::{Expr, Query};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -54,6 +54,8 @@ pub type Group = Vec<Result<Dml, (SqlError, Span)>>;
 pub struct Dml {
     pub span: Span,
     pub sink: Option<TableName>,
+    /// The columns that its `PARTITION` clause gives a value.
+    pub partition: Vec<(Name, Expr)>,
     /// The INSERT's column list, if it has one.
     pub columns: Vec<Name>,
     pub query: QueryText,
@@ -257,8 +259,14 @@ impl Cursor<'_, '_> {
         self.require("INSERT")?;
         self.require("INTO")?;
         let sink = self.table_name()?;
-        if self.sees("PARTITION") {
-            return Err(SqlError::unsupported(self.span(), "INSERT … PARTITION"));
+        let mut partition = Vec::new();
+        if self.take("PARTITION") {
+            self.require_sign(Token::LParen)?;
+            partition = self.list(Token::RParen, |cursor| {
+                let column = cursor.name()?;
+                cursor.require_sign(Token::Eq)?;
+                Ok((column, cursor.delegate(Parser::parse_expr)?))
+            })?;
         }
         let mut columns = Vec::new();
         if self.take_sign(Token::LParen) {
@@ -268,7 +276,7 @@ impl Cursor<'_, '_> {
                 columns = self.list(Token::RParen, Self::name)?;
             }
         }
-        self.dml(start, Some(sink), columns)
+        Ok(Dml { partition, ..self.dml(start, Some(sink), columns)? })
     }
 
     fn dml(&mut self, start: usize, sink: Option<TableName>, columns: Vec<Name>) -> Parsed<Dml> {
@@ -276,7 +284,14 @@ impl Cursor<'_, '_> {
         let on_conflict =
             (sink.is_some() && self.take("ON CONFLICT")).then(|| self.conflict_rule());
         let on_conflict = on_conflict.transpose()?;
-        Ok(Dml { span: self.span_from(start), sink, columns, query, on_conflict })
+        Ok(Dml {
+            span: self.span_from(start),
+            sink,
+            partition: Vec::new(),
+            columns,
+            query,
+            on_conflict,
+        })
     }
 
     fn conflict_rule(&mut self) -> Parsed<OnConflict> {

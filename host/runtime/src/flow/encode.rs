@@ -7,7 +7,7 @@ use mqflow_connector_api::{Batch, Column, Side};
 use mqflow_formats::{EncodeError, Encoder};
 use mqflow_types::{Keys, RowKind, Rows, SqlType};
 
-use super::outlet::{Outlet, Place};
+use super::outlet::{Mark, Outlet, Place};
 use super::{metadata, upserts};
 use crate::failure::{InTable, Outcome};
 use crate::job::writers::SinkWriters;
@@ -25,6 +25,8 @@ pub struct Output<'a> {
     /// How far apart the messages of an update's halves may be.
     step: u32,
     writers: &'a SinkWriters<'a>,
+    /// Its number among those whose watermarks the sink hears.
+    number: usize,
     /// The writers that this thread feeds. Each split keeps to one of them, and so keeps its order.
     /// With upserts, each key does.
     targets: Vec<usize>,
@@ -115,6 +117,7 @@ impl<'a> Output<'a> {
         Ok(Self {
             batches: targets.iter().map(|_| empty_batch(writers)).collect(),
             full: Vec::new(),
+            number: writers.senders.lock().add(),
             source,
             step,
             targets,
@@ -214,6 +217,11 @@ impl Outlet for Output<'_> {
             self.metrics.record_batch(batch);
         }
         self.clear();
+        Ok(())
+    }
+
+    fn mark(&mut self, mark: Mark) -> Outcome<()> {
+        self.writers.senders.lock().hear(self.number, mark);
         Ok(())
     }
 }

@@ -36,7 +36,7 @@ pub trait Outlet: Send {
 
     fn write(&mut self) -> Outcome<()>;
 
-    /// Follows all that was written. A sink has no use for it.
+    /// Follows all that was written.
     fn mark(&mut self, _mark: Mark) -> Outcome<()> {
         Ok(())
     }

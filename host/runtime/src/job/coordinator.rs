@@ -136,9 +136,8 @@ impl<'a> Coordinator<'a> {
         }
         self.take_checkpoint(true)?;
         self.writers.close()?;
-        // Every commit is confirmed, so a later start has none to look into.
         if self.checkpoint.sinks.values().any(|it| !it.is_dispensable) {
-            self.store.update(|state| state.completed.sinks.retain(|_, it| it.is_dispensable))?;
+            self.store.update(|state| self.writers.drop_commits(&mut state.completed.sinks))?;
         }
         self.ask_all(|| Command::Close, self.subtasks)?;
         Ok(self.ending())
@@ -207,7 +206,7 @@ impl<'a> Coordinator<'a> {
         step_done("pause");
         self.signals.checkpoint_wanted.store(false, Ordering::Relaxed);
         self.refusals.deliver_all()?;
-        self.checkpoint.sinks = self.writers.prepare(id)?;
+        self.checkpoint.sinks = self.writers.prepare(id, is_last.then(|| self.ending()))?;
         self.refusals.check_none_left()?;
         step_done("prepare");
 

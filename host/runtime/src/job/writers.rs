@@ -11,10 +11,12 @@ use parking_lot::Mutex;
 
 use super::attempt::Attempt;
 use super::services::Mailbox;
+use super::stages::Ending;
 use super::supervisor::RunningJob;
 use crate::failure::{InTable, Outcome};
 use crate::flow::encode::Output;
 use crate::flow::outlet::{Outlet, Place};
+use crate::keyed::Senders;
 use crate::resume::positions::stored;
 use crate::tables::Sink;
 
@@ -27,6 +29,7 @@ pub struct Writers<'a> {
 
 pub struct SinkWriters<'a> {
     pub sink: &'a Sink,
+    pub senders: Mutex<Senders>,
     writers: Vec<Mutex<Watched>>,
     /// `None` where a refused row has nowhere to go.
     refusals: Option<RefusalSources>,
@@ -137,7 +140,7 @@ impl<'a> Writers<'a> {
                 Ok(Mutex::new(Watched { writer, stall: Stall::new(&context.host) }))
             });
             let writers = writers.collect::<Result<_>>().in_table(&endpoint.table)?;
-            Ok(SinkWriters { sink, writers, refusals })
+            Ok(SinkWriters { sink, senders: Mutex::new(Senders::new(0, None)), writers, refusals })
         };
         let sinks = attempt.stage.sinks.iter().enumerate().filter(|_| !attempt.job.is_preview());
         let sinks = sinks.map(open_sink).collect::<Outcome<_>>()?;
@@ -187,6 +190,8 @@ impl<'a> Writers<'a> {
             sink.each(UNCOMMITTED, |index, writer| {
                 let mut recovery = Recovery::default();
                 recovery.checkpoint = checkpoint.id;
+                recovery.was_closed = saved.is_some_and(|saved| saved.is_dispensable)
+                    && !sink.sink.plan.state_is_dispensable;
                 recovery.states = states
                     .iter()
                     .skip(index)
@@ -199,11 +204,21 @@ impl<'a> Writers<'a> {
         Ok(())
     }
 
-    pub fn prepare(&self, checkpoint: u64) -> Outcome<BTreeMap<String, SinkState>> {
+    /// `ending` is how the job ends after this checkpoint, if it does.
+    pub fn prepare(
+        &self,
+        checkpoint: u64,
+        ending: Option<Ending>,
+    ) -> Outcome<BTreeMap<String, SinkState>> {
         let mut barrier = Barrier::default();
         barrier.checkpoint = checkpoint;
+        barrier.is_last = ending.is_some();
         let mut prepared = BTreeMap::new();
         for sink in &self.sinks {
+            barrier.watermark = match ending {
+                Some(Ending::Finished) => Some(i64::MAX),
+                _ => Some(sink.senders.lock().watermark()).filter(|it| *it > i64::MIN),
+            };
             let endpoint = &sink.sink.endpoint;
             let mut writers = sink.each(UNCONFIRMED, |_, writer| writer.prepare(&barrier))?;
             writers.retain(|state| !State::is_empty(state));
@@ -234,6 +249,16 @@ impl<'a> Writers<'a> {
 
     pub fn close(&self) -> Outcome<()> {
         self.sinks.iter().try_for_each(|sink| sink.each(UNCOMMITTED, |_, it| it.close()).map(drop))
+    }
+
+    /// After `close`, a later start has no commit to look into.
+    pub fn drop_commits(&self, saved: &mut BTreeMap<String, SinkState>) {
+        for Sink { endpoint, plan, .. } in self.sinks.iter().map(|sink| sink.sink) {
+            if let Some(state) = saved.get_mut(&endpoint.state_key) {
+                state.is_dispensable |= plan.state_outlasts_stop;
+            }
+        }
+        saved.retain(|_, state| state.is_dispensable);
     }
 }
 

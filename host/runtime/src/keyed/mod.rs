@@ -13,4 +13,5 @@ mod wiring;
 mod worker;
 
 pub use crew::{Crew, Share};
+pub use senders::Senders;
 pub use wiring::Wiring;

@@ -1,4 +1,4 @@
-//! What a keyed thread knows of those that send to it, and the watermark that follows from that.
+//! What a keyed thread or a sink knows of those that send to it, and the watermark that follows from that.
 
 use crate::flow::outlet::Mark;
 
@@ -33,6 +33,12 @@ impl Senders {
             status,
             barriers: 0,
         }
+    }
+
+    /// Before any is heard. Gives its number.
+    pub fn add(&mut self) -> usize {
+        self.senders.push(Sender { watermark: i64::MIN, status: Status::Active });
+        self.senders.len() - 1
     }
 
     /// Tells whether this was the last barrier of a checkpoint.

@@ -43,6 +43,10 @@ impl Endpoint {
             let message = format!("a {descriptor} table cannot be {verb}");
             return Err(Error::configuration(message)).in_table(table);
         }
+        if side == Side::Sink && !table.partitioned_by.is_empty() && !descriptor.partitions {
+            let error = Error::configuration(format!("a {descriptor} sink has no partitions"));
+            return Err(error.with_help("remove PARTITIONED BY")).in_table(table);
+        }
         Self::bind(table, Some(side), zone, sharing, registry)
     }
 
@@ -71,6 +75,7 @@ impl Endpoint {
         let mut request = api::Table::default();
         request.name.clone_from(&table.name);
         request.primary_key.clone_from(&table.primary_key);
+        request.partitioned_by.clone_from(&table.partitioned_by);
         request.replica.clone_from(&sharing.replica);
         request.host_knows_upserts = true;
         request.host_knows_rows = true;

@@ -43,6 +43,7 @@ fn implicit_table(
         columns,
         has_watermark: false,
         primary_key: Vec::new(),
+        partitioned_by: Vec::new(),
         options,
     })
 }

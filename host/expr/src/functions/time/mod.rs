@@ -4,7 +4,7 @@ mod clock;
 mod fields;
 mod from_epoch;
 mod from_text;
-mod pattern;
+pub mod pattern;
 mod prepared;
 mod rounding;
 mod spans;

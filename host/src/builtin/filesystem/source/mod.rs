@@ -1,0 +1,106 @@
+//! Reading files.
+
+mod backlog;
+mod finder;
+mod finished;
+mod header;
+mod input;
+mod position;
+mod reader;
+mod records;
+
+use mqflow_connector_api::{
+    Context, Guarantee, MetadataSpec, MetadataType, OptionSpec, Options, Reader, Result,
+    SourcePlan, SplitFinder, Table,
+};
+use mqflow_runtime::tables::{RELOAD_AFTER, SKIP_HEADER};
+
+use self::backlog::Backlogs;
+use super::{absolute_path_of, cannot, framing, path_of, payload_of};
+
+const MONITOR_INTERVAL: &str = "source.monitor-interval";
+const FORGET_AFTER: &str = "source.forget-after";
+
+pub fn options() -> Vec<OptionSpec> {
+    let options = [
+        OptionSpec::boolean(SKIP_HEADER, "Leave out the first row of each file.").default("false"),
+        OptionSpec::duration(MONITOR_INTERVAL, "Never end, and look for new files this often."),
+        OptionSpec::duration(FORGET_AFTER, "How long a read file is remembered once it is gone.")
+            .default("7d"),
+        OptionSpec::duration(RELOAD_AFTER, "When a lookup join reads the files again.")
+            .default("1h"),
+    ];
+    options.map(OptionSpec::source).into()
+}
+
+pub fn metadata() -> Vec<MetadataSpec> {
+    vec![
+        MetadataSpec::new("file.path", MetadataType::String, "The file's full path."),
+        MetadataSpec::new("file.name", MetadataType::String, "The file's name."),
+    ]
+}
+
+pub fn plan(table: &Table) -> Result<SourcePlan> {
+    let mut plan = SourcePlan::new(payload_of(table)?);
+    plan.guarantee = Guarantee::ExactlyOnce;
+    plan.identity = absolute_path_of(table)?;
+    table.options.duration(FORGET_AFTER)?;
+    plan.discovery_interval = table.options.optional(MONITOR_INTERVAL, Options::duration)?;
+    plan.bounded = plan.discovery_interval.is_none();
+    Ok(plan)
+}
+
+pub fn open_finder(table: &Table) -> Result<Box<dyn SplitFinder>> {
+    Ok(Box::new(finder::FileFinder { root: path_of(table)? }))
+}
+
+#[derive(Default)]
+pub struct Readers {
+    backlogs: Backlogs,
+}
+
+impl Readers {
+    pub fn open(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
+        let backlog = self.backlogs.of_reader(context.index);
+        Ok(Box::new(reader::FileReader::new(table, context, backlog)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::PathBuf;
+    use std::time::Duration;
+
+    use mqflow_connector_api::{Batch, Connector, Discovery, Polled};
+    use mqflow_testkit::Job;
+
+    use super::*;
+    use crate::builtin::filesystem::Filesystem;
+
+    #[test]
+    fn an_idle_reader_takes_the_files_that_wait_for_another_of_its_source() {
+        let (folder, connector) = (Job::new(""), Filesystem::default());
+        let files = ["in/a", "in/b"].map(|name| folder.write(name, "x"));
+        let path = files[0].parent().unwrap().to_str().unwrap();
+        let mut table = Table::default();
+        table.options = Options::new([("path", path), ("format", "raw")])
+            .with_defaults(&connector.describe().options);
+        let mut context = Context::default();
+        let mut finder = connector.open_finder(&table, &context).unwrap();
+        let [mut busy, mut idle, mut of_another_source] = [0, 1, 0].map(|index| {
+            context.index = index;
+            connector.open_reader(&table, &context).unwrap()
+        });
+        busy.assign(finder.find(&Discovery::default()).unwrap()).unwrap();
+
+        let read_next = |reader: &mut Box<dyn Reader>| {
+            let polled = reader.poll(&mut Batch::new(0, 10, 1024), Duration::ZERO).unwrap();
+            let splits = reader.snapshot(1).unwrap().splits;
+            (polled, Vec::from_iter(splits.into_iter().map(|split| PathBuf::from(split.id))))
+        };
+        assert_eq!(read_next(&mut of_another_source), (Polled::Finished, vec![]));
+        assert_eq!(read_next(&mut busy), (Polled::More, files[..1].to_vec()));
+        assert_eq!(read_next(&mut idle), (Polled::More, files[1..].to_vec()));
+        assert_eq!(read_next(&mut busy), (Polled::Finished, vec![]));
+    }
+}
