@@ -39,6 +39,9 @@ pub struct Table {
     pub host_knows_rows: bool,
     /// The session's time zone, as Java names it: `UTC`, `Europe/Berlin` or `GMT+08:00`.
     pub time_zone: String,
+    /// For a reader: the indexes of the columns that the job never reads, which it may give as NULL.
+    /// Empty while the table is planned.
+    pub unread_columns: Vec<usize>,
 }
 
 /// A physical column.
@@ -55,6 +58,9 @@ pub struct TableColumn {
     /// Whether it is declared without `NOT NULL`, and is no part of the primary key.
     #[serde(default)]
     pub is_nullable: bool,
+    /// Depth first, whether each array element, map value and row field in it is `NOT NULL`.
+    #[serde(default)]
+    pub required_parts: Vec<bool>,
 }
 
 impl TableColumn {
@@ -65,6 +71,7 @@ impl TableColumn {
             sql_type: sql_type.into(),
             data_type: DataType::Null,
             is_nullable: true,
+            required_parts: Vec::new(),
         }
     }
 }

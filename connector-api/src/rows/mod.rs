@@ -43,11 +43,17 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     /// The row in one of [`Batch::values`], for a writer that has kept those bytes.
     pub fn read(message: &'a [u8]) -> Result<Self> {
+        Self::read_reusing(message, Vec::with_capacity(8))
+    }
+
+    /// Like [`Row::read`], in the memory of an earlier row's `values`.
+    #[inline]
+    pub fn read_reusing(message: &'a [u8], mut values: Vec<Value<'a>>) -> Result<Self> {
         use RowKind::{Delete, Insert, UpdateAfter, UpdateBefore};
         let (kind, mut rest) = message.split_first().ok_or_else(unreadable)?;
         let kinds = [Insert, UpdateBefore, UpdateAfter, Delete];
         let kind = *kinds.get(usize::from(*kind)).ok_or_else(unreadable)?;
-        let mut values = Vec::with_capacity(8);
+        values.clear();
         while !rest.is_empty() {
             cells::read_into(&mut rest, values.push_mut(Value::Null)).ok_or_else(unreadable)?;
         }
@@ -74,6 +80,7 @@ fn unreadable() -> Error {
 impl Batch {
     /// Adds a row, with a value for each of [`crate::Table::columns`]. The rest is as for
     /// [`Batch::push`].
+    #[inline]
     pub fn push_row(&mut self, kind: RowKind, values: &[Value<'_>], offset: Option<u64>) {
         write_row(kind, values, &mut |bytes| self.values.data.extend_from_copy_slice(bytes));
         self.values.end_value(true);

@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use mqflow_connector_api::{self as api, OptionSpec, Payload, Result, Row};
 use mqflow_types::{Field, RowKind};
 
-pub use self::types::{data_type_of, sql_type_of};
+pub use self::types::{column_of, data_type_of, field_of, sql_type_of};
 pub use self::values::{ValueBuilder, ValueReader};
 use self::values::{fault, push, value_at};
 use crate::{
@@ -49,6 +49,7 @@ impl Format for PluginRows {
             builder: BatchBuilder::new(request.fields, request.used),
             kinds: Vec::new(),
             becomes: self.kinds(),
+            spare: Vec::new(),
         }))
     }
 
@@ -75,12 +76,14 @@ struct RowsDecoder {
     builder: BatchBuilder,
     kinds: Vec<RowKind>,
     becomes: [Option<RowKind>; 4],
+    /// The memory of the last row's values.
+    spare: Vec<api::Value<'static>>,
 }
 
 impl Decoder for RowsDecoder {
     fn decode(&mut self, message: Option<&[u8]>) -> Result<usize, DecodeError> {
         let message = message.unwrap_or_default();
-        let Row { kind, values } = Row::read(message)
+        let Row { kind, values } = Row::read_reusing(message, std::mem::take(&mut self.spare))
             .map_err(|error| DecodeError { help: error.help, ..fault(None, error.message) })?;
         let Some(kind) = self.becomes[kind as usize] else {
             let cause = format!("the plugin planned only inserts, but gave a row of kind {kind:?}");
@@ -102,6 +105,8 @@ impl Decoder for RowsDecoder {
             Ok(())
         })?;
         self.kinds.push(kind);
+        // Collecting in place keeps the memory, and lets go of the message.
+        self.spare = values.into_iter().filter_map(|_| None).collect();
         Ok(1)
     }
 

@@ -1,7 +1,54 @@
 //! Types as the SDK names them.
 
-use mqflow_connector_api::DataType;
+use mqflow_connector_api::{DataType, Error, Result, TableColumn};
 use mqflow_types::{Field, SqlType};
+
+pub fn column_of(field: &Field) -> TableColumn {
+    let mut column = TableColumn::new(&field.name, &field.sql_type.to_string());
+    column.data_type = data_type_of(&field.sql_type);
+    column.is_nullable = field.nullable;
+    list_required(&field.sql_type, field.required_parts, &mut column.required_parts);
+    column
+}
+
+/// The reverse of [`column_of`], but for what [`data_type_of`] leaves out.
+pub fn field_of(column: &TableColumn) -> Result<Field> {
+    let unknown = || Error::fatal(format_args!("column '{}' has an unknown type", column.name));
+    let mut sql_type = sql_type_of(&column.data_type).ok_or_else(unknown)?;
+    let required_parts = mark_required(&mut sql_type, &mut column.required_parts.iter());
+    Ok(Field { name: column.name.clone(), sql_type, nullable: column.is_nullable, required_parts })
+}
+
+fn list_required(sql_type: &SqlType, bits: u64, flags: &mut Vec<bool>) {
+    match sql_type {
+        SqlType::Array(part) | SqlType::Map(_, part) => {
+            flags.push(bits & 1 == 1);
+            list_required(part, bits >> 1, flags);
+        }
+        SqlType::Row(fields) => fields.iter().for_each(|field| {
+            flags.push(!field.nullable);
+            list_required(&field.sql_type, field.required_parts, flags);
+        }),
+        _ => {}
+    }
+}
+
+/// Gives the [`Field::required_parts`] of a field of this type.
+fn mark_required(sql_type: &mut SqlType, flags: &mut std::slice::Iter<'_, bool>) -> u64 {
+    match sql_type {
+        SqlType::Array(part) | SqlType::Map(_, part) => {
+            u64::from(flags.next() == Some(&true)) | mark_required(part, flags) << 1
+        }
+        SqlType::Row(fields) => {
+            for field in fields {
+                field.nullable = flags.next() != Some(&true);
+                field.required_parts = mark_required(&mut field.sql_type, flags);
+            }
+            0
+        }
+        _ => 0,
+    }
+}
 
 /// Lengths are left out, and a bitmap is its text.
 pub fn data_type_of(sql_type: &SqlType) -> DataType {

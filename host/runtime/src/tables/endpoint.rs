@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use mqflow_connector_api::{self as api, Error, Side, TableColumn};
+use mqflow_connector_api::{self as api, Error, Side};
 use mqflow_formats::Format;
-use mqflow_formats::rows::data_type_of;
+use mqflow_formats::rows::column_of;
 use mqflow_planner::Table;
 use mqflow_types::{Field, SessionZone};
 
@@ -84,7 +84,7 @@ impl Endpoint {
         let changelogs = mqflow_formats::formats().iter().filter(|format| format.is_changelog());
         request.changelog_formats = changelogs.map(|format| format.name().into()).collect();
         request.options = options::validate(table, descriptor, side).in_table(table)?;
-        request.columns = fields.iter().map(table_column).collect();
+        request.columns = fields.iter().map(column_of).collect();
         let state_key = table.name.clone();
         Ok(Self {
             table: table.clone(),
@@ -119,11 +119,4 @@ impl Endpoint {
             };
         Ok(())
     }
-}
-
-fn table_column(field: &Field) -> TableColumn {
-    let mut column = TableColumn::new(&field.name, &field.sql_type.to_string());
-    column.data_type = data_type_of(&field.sql_type);
-    column.is_nullable = field.nullable;
-    column
 }

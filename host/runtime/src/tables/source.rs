@@ -118,6 +118,11 @@ impl Source {
                     let is_key = source.repeats.as_ref().is_some_and(|rule| rule.reads(index));
                     // Whether an upsert changes its row depends on all columns.
                     let is_needed = used || is_key || source.plan.has_upserts;
+                    source
+                        .endpoint
+                        .request
+                        .unread_columns
+                        .extend((!is_needed).then_some(physical - 1));
                     source.physical_origin(physical - 1, is_needed)
                 }
             };
