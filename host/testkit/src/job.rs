@@ -92,9 +92,9 @@ impl Job {
     #[track_caller]
     pub fn spawn_mqflow(&self, args: &[&str]) -> Running {
         let mut command = Command::new(binary());
-        // The developer's own settings and installed plugins must not reach a test.
+        // The developer's own settings, keys and installed plugins must not reach a test.
         for (name, _) in env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"MQFLOW_") {
+            if ["MQFLOW_", "AWS_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
                 command.env_remove(name);
             }
         }

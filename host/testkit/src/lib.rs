@@ -19,6 +19,7 @@ mod private;
 mod relay;
 pub mod rocketmq;
 mod running;
+pub mod s3;
 mod server;
 
 use std::fmt::Display;

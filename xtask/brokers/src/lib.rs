@@ -19,6 +19,7 @@ mod ports;
 pub mod process;
 pub mod quick;
 pub mod rocketmq;
+pub mod s3;
 mod server;
 pub mod shared;
 mod standalone;

@@ -13,6 +13,7 @@ use crate::kafka::{self, Kafka};
 use crate::mosquitto::{self, Mosquitto};
 use crate::process::{Process, Signal};
 use crate::rocketmq::{self, RocketMq, Version};
+use crate::s3::SeaweedFs;
 use crate::server::{self, Lifetime};
 use crate::{layout, quick};
 
@@ -22,15 +23,17 @@ pub enum Broker {
     RocketMq,
     RocketMq4,
     Mqtt,
+    S3,
     Database(Vendor),
 }
 
 impl Broker {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Kafka,
         Self::RocketMq,
         Self::RocketMq4,
         Self::Mqtt,
+        Self::S3,
         Self::Database(Vendor::Postgres),
         Self::Database(Vendor::MySql),
         Self::Database(Vendor::MariaDb),
@@ -42,6 +45,7 @@ impl Broker {
             Self::RocketMq => "rocketmq",
             Self::RocketMq4 => "rocketmq4",
             Self::Mqtt => "mqtt",
+            Self::S3 => "s3",
             Self::Database(vendor) => vendor.name(),
         }
     }
@@ -94,6 +98,7 @@ impl Broker {
                 let options = mosquitto::Options { lifetime, ..Default::default() };
                 json!({ "address": Mosquitto::start(&folder, options)?.leave_running() })
             }
+            Self::S3 => SeaweedFs::start(&folder, lifetime)?.leave_running(),
             Self::Database(vendor) => {
                 let options = database::Options { lifetime, ..Default::default() };
                 DatabaseServer::start(vendor, &folder, options)?.leave_running()
@@ -117,6 +122,7 @@ impl Broker {
             Self::Kafka => kafka::create_topic(&address, topic, partitions),
             Self::RocketMq | Self::RocketMq4 => rocketmq::create_topic(&address, topic, partitions),
             Self::Mqtt => Err(anyhow!("MQTT topics need no creating: just publish to it")),
+            Self::S3 => Err(anyhow!("S3 has no topics")),
             Self::Database(_) => Err(anyhow!("a database has no topics")),
         }
         .with_context(|| format!("cannot create topic `{topic}` on {} at {address}", self.name()))

@@ -41,6 +41,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
     ("conformance", 2, USUAL),
     ("avro", 2, NONE),
     ("mqtt_peer", 2, NONE),
+    ("objects", 2, NONE),
 ];
 
 pub fn of(program: &str) -> Needs {

@@ -25,6 +25,8 @@ pub(crate) const POSTGRES: Environment =
     Environment { name: "postgres", packages: &["postgresql=18"] };
 pub(crate) const MYSQL: Environment =
     Environment { name: "mysql", packages: &["mysql-server=8.3", "mysql-client=8.3"] };
+pub(crate) const SEAWEEDFS: Environment =
+    Environment { name: "seaweedfs", packages: &["seaweedfs=4.18"] };
 
 const HAS_KUBERNETES: &str = "command -v etcd && command -v kubectl && command -v kube-apiserver \
                               && helm upgrade --help | grep -e --force-conflicts";
