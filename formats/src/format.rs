@@ -4,6 +4,8 @@ use arrow::array::ArrayRef;
 use mqflow_connector_api::{OptionSpec, Options, Result};
 use mqflow_types::{Field, RowKind, SessionZone};
 
+use crate::registry;
+
 pub trait Format: Sync {
     /// The value of the `format` option.
     fn name(&self) -> &'static str;
@@ -24,6 +26,11 @@ pub trait Format: Sync {
     /// The most messages for one batch, where their size says nothing of their rows'.
     fn batch_limit(&self, _fields: &[Field], _options: &Options) -> usize {
         usize::MAX
+    }
+
+    /// Whether its messages name their schemas in a registry. It then has [`registry::options`].
+    fn uses_registry(&self, _options: &Options) -> bool {
+        false
     }
 
     fn decoder(&self, request: &DecodeRequest<'_>) -> Result<Box<dyn Decoder>>;
@@ -62,6 +69,14 @@ pub trait Decoder: Send {
     fn last_warnings(&mut self) -> Vec<String> {
         Vec::new()
     }
+
+    /// After an error: the id of the registry's schema for want of which it failed.
+    fn lacking_schema(&mut self) -> Option<u32> {
+        None
+    }
+
+    /// The host has fetched that schema, and will decode the message again.
+    fn learn_schema(&mut self, _id: u32, _schema: &registry::Schema) {}
 }
 
 #[derive(Debug, Default)]
@@ -118,6 +133,14 @@ pub trait Encoder: Send {
         kinds: &[RowKind],
         emit: &mut dyn FnMut(Option<&[u8]>),
     ) -> std::result::Result<(), EncodeError>;
+
+    /// What the host must register before the first message is encoded.
+    fn schema(&self) -> Option<registry::Schema> {
+        None
+    }
+
+    /// The id that the registry gave to that schema.
+    fn set_schema_id(&mut self, _id: u32) {}
 }
 
 /// The rows before `row` were emitted, and none after.

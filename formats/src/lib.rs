@@ -1,6 +1,6 @@
 //! Message formats: bytes to Arrow columns and back. No I/O, and no knowledge of any connector.
 
-mod avro;
+pub mod avro;
 mod changelog;
 mod charset_option;
 mod column_builder;
@@ -14,6 +14,7 @@ mod json;
 mod message_size;
 mod parse;
 mod raw;
+pub mod registry;
 pub mod rows;
 pub mod sql_text;
 
@@ -32,6 +33,8 @@ pub fn formats() -> &'static [&'static dyn Format] {
         &csv::Csv::OneRow,
         &raw::Raw,
         &avro::Avro,
+        &avro::AvroConfluent,
+        &avro::DebeziumAvroConfluent,
         &changelog::DebeziumJson,
         &changelog::CanalJson,
     ]

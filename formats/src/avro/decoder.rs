@@ -1,93 +1,147 @@
-//! Avro datums into columns, in one pass.
-
-use std::ops::Range;
+//! Avro datums into rows, with the table as their schema or with the writer's.
 
 use mqflow_connector_api::Result;
-use mqflow_types::decimal;
+use mqflow_types::Field;
 
-use super::schema::{self, Kind, NANOS_PER_MICRO, NANOS_PER_MILLI, Schema};
+use super::fault::bad_message;
+use super::reader::Reader;
+use super::resolve::resolve;
+use super::schema::{self, Schema};
 use super::wire::{Flaw, Input};
+use super::writer_schema::WriterSchema;
 use crate::column_builder::{BatchBuilder, ColumnBuilder};
-use crate::diagnostics::Warnings;
-use crate::json::codec::close_map;
-use crate::message_size::{MAX_ABSENT_VALUES, check_size, too_many_absent_values};
+use crate::message_size::{MAX_MESSAGE_BYTES, check_size};
+use crate::registry::split_header;
 use crate::{DecodeError, DecodeRequest, Decoded, Decoder};
 
-/// The years 0000 to 9999.
-const DAYS: Range<i64> = -719_528..2_932_897;
-const MILLIS_PER_DAY: i64 = 86_400_000;
-const MILLIS: Range<i64> = DAYS.start * MILLIS_PER_DAY..DAYS.end * MILLIS_PER_DAY;
-const MICROS: Range<i64> = MILLIS.start * 1000..MILLIS.end * 1000;
-/// As milliseconds, the years 1973 to 2286. As microseconds, the first months of 1970.
-const LIKELY_MILLIS: Range<i64> = 100_000_000_000..10_000_000_000_000;
-
-const SCHEMA_HELP: &str = "declare the writer's fields in the writer's order, with NOT NULL on \
+const TABLE_HELP: &str = "declare the writer's fields in the writer's order, with NOT NULL on \
     those that are not a union with null; a message must be a bare datum, with no header";
-const LEFT_OVER: &str = "an Avro message goes on after the table's last column, and the rest is \
+pub const WRITER_HELP: &str = "check that the writer encodes with the schema that it names";
+const AFTER_TABLE: &str = "an Avro message goes on after the table's last column, and the rest is \
     ignored; check that the table matches the writer's schema and that messages have no header";
+pub const AFTER_SCHEMA: &str = "an Avro message goes on after the end of its schema, and the rest \
+    is ignored; check that the writer encodes with the schema that it names";
 
-pub struct AvroDecoder {
-    fields: Vec<Schema>,
+/// The rows of a batch, whatever schemas their datums have.
+pub struct Rows {
     batch: BatchBuilder,
-    reader: Reader,
+    pub reader: Reader,
+    help: &'static str,
 }
 
-#[derive(Default)]
-struct Reader {
-    /// The fields of the null records in the message at hand.
-    absent_values: usize,
-    suspects_millis: bool,
-    warnings: Warnings,
-}
-
-/// A flaw, and the innermost value that it lies in.
-struct Fault<'s> {
-    flaw: Flaw,
-    schema: Option<&'s Schema>,
-}
-
-type Outcome<'s> = Result<(), Fault<'s>>;
-
-impl From<Flaw> for Fault<'_> {
-    fn from(flaw: Flaw) -> Self {
-        Self { flaw, schema: None }
+impl Rows {
+    pub fn of_writers(fields: &[Field], used: &[bool]) -> Self {
+        let batch = BatchBuilder::new(fields, used);
+        Self { batch, reader: Reader::new(false), help: WRITER_HELP }
     }
+
+    /// Adds the datum that `bytes` start with, and returns what follows it.
+    #[inline]
+    fn add<'a>(&mut self, schema: &Schema, bytes: &'a [u8]) -> Result<&'a [u8], DecodeError> {
+        let Self { batch, reader, help } = self;
+        let (mut input, row) = (Input(bytes), batch.rows.len());
+        reader.begin_message();
+        let read = reader.row(schema, &mut input, &mut batch.rows);
+        let bytes_read = bytes.len() - input.0.len();
+        read.and_then(|is_row| if is_row { Ok(()) } else { Err(Flaw::Null.into()) })
+            .map_err(|fault| fault.report(bytes_read, help))
+            .and_then(|()| batch.append(bytes_read + reader.added_bytes, |_| Ok(())))
+            .inspect_err(|_| batch.rows.truncate(row))?;
+        Ok(input.0)
+    }
+
+    /// Adds a message's one datum.
+    #[inline]
+    pub fn add_whole(&mut self, schema: &Schema, datum: &[u8]) -> Result<usize, DecodeError> {
+        check_size(datum)?;
+        if !self.add(schema, datum)?.is_empty() {
+            self.reader.warnings.raise(AFTER_SCHEMA, || AFTER_SCHEMA.into());
+        }
+        Ok(1)
+    }
+
+    pub fn finish(&mut self) -> Decoded {
+        let warnings = self.reader.warnings.take();
+        Decoded { columns: self.batch.finish(), warnings, ..Decoded::default() }
+    }
+}
+
+/// Reads the datums of one writer's schema, by Avro's rules of resolution.
+pub struct DatumDecoder {
+    schema: Schema,
+    rows: Rows,
+}
+
+impl DatumDecoder {
+    pub fn new(
+        fields: &[Field],
+        used: &[bool],
+        writer: &WriterSchema,
+    ) -> Result<Self, DecodeError> {
+        let table = schema::derive(fields)
+            .map_err(|it| bad_message(it.message, &it.help.unwrap_or_default()))?;
+        let mut rows = Rows::of_writers(fields, used);
+        Ok(Self { schema: resolve(&table, None, writer, &mut rows.reader.warnings), rows })
+    }
+
+    /// Takes one datum off the front of `input`, and adds its row.
+    #[inline]
+    pub fn decode_next(&mut self, input: &mut &[u8]) -> Result<(), DecodeError> {
+        let allowed = &input[..input.len().min(MAX_MESSAGE_BYTES)];
+        let rest = self.rows.add(&self.schema, allowed)?;
+        *input = &input[allowed.len() - rest.len()..];
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Decoded {
+        self.rows.finish()
+    }
+}
+
+impl Decoder for DatumDecoder {
+    fn decode(&mut self, message: Option<&[u8]>) -> Result<usize, DecodeError> {
+        message.map_or(Ok(0), |datum| self.rows.add_whole(&self.schema, datum))
+    }
+
+    fn finish(&mut self) -> Decoded {
+        self.rows.finish()
+    }
+}
+
+/// Reads messages that bring no schema.
+pub struct AvroDecoder {
+    schema: Schema,
+    rows: Rows,
 }
 
 impl AvroDecoder {
     pub fn new(request: &DecodeRequest<'_>, suspects_millis: bool) -> Result<Self> {
-        Ok(Self {
-            fields: schema::derive(request.fields)?,
-            batch: BatchBuilder::new(request.fields, request.used),
-            reader: Reader { suspects_millis, ..Reader::default() },
-        })
+        let schema = schema::derive(request.fields)?;
+        let batch = BatchBuilder::new(request.fields, request.used);
+        let rows = Rows { batch, reader: Reader::new(suspects_millis), help: TABLE_HELP };
+        Ok(Self { schema, rows })
     }
 }
 
 impl Decoder for AvroDecoder {
     fn decode(&mut self, message: Option<&[u8]>) -> Result<usize, DecodeError> {
-        let Self { fields, batch, reader } = self;
+        let Self { schema, rows } = self;
         let Some(message) = message else { return Ok(0) };
         check_size(message)?;
-        batch.append(message.len(), |rows| {
-            let (mut input, row) = (Input(message), rows.len());
-            reader.absent_values = 0;
-            if let Err(fault) = reader.record(fields, &mut input, rows) {
-                rows.truncate(row);
-                refuse_registry_header(message, fields, rows)?;
-                return Err(fault.report(message.len() - input.0.len()));
-            }
-            if !input.0.is_empty() {
-                refuse_registry_header(message, fields, rows)?;
-                reader.warnings.raise(LEFT_OVER, || LEFT_OVER.into());
-            }
-            Ok(())
-        })
+        let row = rows.batch.rows.len();
+        let added = rows.add(schema, message);
+        if !matches!(added, Ok([])) {
+            let columns = &mut rows.batch.rows;
+            refuse_registry_header(message, schema, columns)
+                .inspect_err(|_| columns.truncate(row))?;
+            added?;
+            rows.reader.warnings.raise(AFTER_TABLE, || AFTER_TABLE.into());
+        }
+        Ok(1)
     }
 
     fn finish(&mut self) -> Decoded {
-        let warnings = self.reader.warnings.take();
-        Decoded { columns: self.batch.finish(), warnings, ..Decoded::default() }
+        self.rows.finish()
     }
 }
 
@@ -95,204 +149,21 @@ impl Decoder for AvroDecoder {
 #[cold]
 fn refuse_registry_header(
     message: &[u8],
-    fields: &[Schema],
+    schema: &Schema,
     rows: &mut ColumnBuilder,
 ) -> Result<(), DecodeError> {
-    let Some((&[0, a, b, c, d], datum)) = message.split_first_chunk() else { return Ok(()) };
+    let Some(Ok((id, datum))) = message.starts_with(&[0]).then(|| split_header(message)) else {
+        return Ok(());
+    };
     let (mut input, row) = (Input(datum), rows.len());
-    let fits = Reader::default().record(fields, &mut input, rows).is_ok() && input.0.is_empty();
+    let fits = Reader::default().row(schema, &mut input, rows).is_ok() && input.0.is_empty();
     rows.truncate(row);
     if !fits {
         return Ok(());
     }
-    let id = u32::from_be_bytes([a, b, c, d]);
-    Err(DecodeError {
-        column: None,
-        cause: format!(
-            "the message starts with a schema registry's header (schema {id}), so its format is \
-             `avro-confluent`, not `avro`"
-        ),
-        help: Some(
-            "`avro-confluent` is not supported: have the producer write plain Avro, without those \
-             five bytes"
-                .into(),
-        ),
-        skippable: false,
-    })
-}
-
-impl Fault<'_> {
-    #[cold]
-    fn report(&self, bytes_read: usize) -> DecodeError {
-        let Self { flaw, schema } = self;
-        let help = match (flaw, schema.map(|it| &it.kind)) {
-            (Flaw::TooManyNulls, _) => return too_many_absent_values(),
-            (Flaw::OutOfRange(_), Some(Kind::Timestamp { nanos_per_unit: NANOS_PER_MILLI })) => {
-                "declare a precision of 6 for microseconds, or declare the column as BIGINT"
-            }
-            _ => SCHEMA_HELP,
-        };
-        let expected = schema.map_or("record".into(), |it| it.sql_type.to_string());
-        DecodeError {
-            column: schema.map(|it| it.path.clone()),
-            cause: format!("not an Avro {expected} at byte {bytes_read}: {flaw}"),
-            help: Some(help.into()),
-            skippable: false,
-        }
-    }
-}
-
-impl Reader {
-    fn record<'s>(
-        &mut self,
-        fields: &'s [Schema],
-        input: &mut Input<'_>,
-        rows: &mut ColumnBuilder,
-    ) -> Outcome<'s> {
-        for (field, column) in fields.iter().zip(rows.fields()) {
-            self.value(field, input, column)?;
-        }
-        rows.close();
-        Ok(())
-    }
-
-    /// Pushes exactly one value, or fails the message.
-    #[inline(always)]
-    fn value<'s>(
-        &mut self,
-        schema: &'s Schema,
-        input: &mut Input<'_>,
-        column: &mut ColumnBuilder,
-    ) -> Outcome<'s> {
-        self.unnamed_value(schema, input, column)
-            .map_err(|fault| Fault { schema: fault.schema.or(Some(schema)), ..fault })
-    }
-
-    #[inline(always)]
-    fn unnamed_value<'s>(
-        &mut self,
-        schema: &'s Schema,
-        input: &mut Input<'_>,
-        column: &mut ColumnBuilder,
-    ) -> Outcome<'s> {
-        if schema.nullable && input.is_null()? {
-            if schema.width > 1 {
-                return self.null_record(schema, column);
-            }
-            column.push_null();
-            return Ok(());
-        }
-        match &schema.kind {
-            Kind::Boolean => {
-                let [byte] = input.fixed()?;
-                if byte > 1 {
-                    self.warn(schema, "a byte other than 0 or 1 is read as false");
-                }
-                column.push_integer((byte == 1).into());
-            }
-            Kind::Int { bits } => {
-                let value = within(input.long()?, i32::MIN.into()..1 << 31)?;
-                let wrapped = value << (i64::BITS - bits) >> (i64::BITS - bits);
-                if wrapped != value {
-                    self.warn(schema, "a value too large for the column wraps around");
-                }
-                column.push_integer(wrapped);
-            }
-            Kind::Long => column.push_integer(input.long()?),
-            Kind::Float => column.push_float(f32::from_le_bytes(input.fixed()?).into()),
-            Kind::Double => column.push_float(f64::from_le_bytes(input.fixed()?)),
-            Kind::Decimal { precision } => match input.decimal()? {
-                Some(unscaled) if decimal::fits(unscaled, *precision) => column.push_wide(unscaled),
-                _ => {
-                    self.warn(schema, "a value with too many digits is read as NULL");
-                    column.push_null();
-                }
-            },
-            Kind::String => self.string(schema, input.bytes()?, column),
-            Kind::Bytes => column.push_bytes(input.bytes()?),
-            Kind::Date => column.push_integer(within(input.long()?, DAYS)?),
-            Kind::TimeMillis => column.push_integer(within(input.long()?, 0..MILLIS_PER_DAY)?),
-            Kind::Timestamp { nanos_per_unit } => {
-                let is_micros = *nanos_per_unit == NANOS_PER_MICRO;
-                let units = within(input.long()?, if is_micros { MICROS } else { MILLIS })?;
-                if is_micros && self.suspects_millis && LIKELY_MILLIS.contains(&units) {
-                    self.warn(
-                        schema,
-                        "microseconds give a time early in 1970; if Flink wrote them, they are \
-                         milliseconds, so declare a precision of 3",
-                    );
-                }
-                column.push_wide(i128::from(units) * i128::from(*nanos_per_unit));
-            }
-            Kind::Array(item) => self.array(item, input, column)?,
-            Kind::Map(value) => self.map(value, input, column)?,
-            Kind::Record(fields) => {
-                let row = column.len();
-                column.fields().iter_mut().for_each(|field| field.pad_to(row));
-                self.record(fields, input, column)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn null_record<'s>(&mut self, schema: &Schema, column: &mut ColumnBuilder) -> Outcome<'s> {
-        column.pad_to(column.len() + 1);
-        self.absent_values += schema.width;
-        if self.absent_values > MAX_ABSENT_VALUES { Err(Flaw::TooManyNulls.into()) } else { Ok(()) }
-    }
-
-    #[inline]
-    fn string(&mut self, schema: &Schema, bytes: &[u8], column: &mut ColumnBuilder) {
-        if bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok() {
-            column.push_bytes(bytes);
-        } else {
-            self.warn(schema, "bytes that are not UTF-8 are read as U+FFFD");
-            column.push_text(&String::from_utf8_lossy(bytes));
-        }
-    }
-
-    fn array<'s>(
-        &mut self,
-        item: &'s Schema,
-        input: &mut Input<'_>,
-        column: &mut ColumnBuilder,
-    ) -> Outcome<'s> {
-        while let count @ 1.. = input.block()? {
-            for _ in 0..count {
-                self.value(item, input, column.items())?;
-            }
-        }
-        column.close();
-        Ok(())
-    }
-
-    /// Of two entries with one key, the last counts.
-    fn map<'s>(
-        &mut self,
-        value: &'s Schema,
-        input: &mut Input<'_>,
-        column: &mut ColumnBuilder,
-    ) -> Outcome<'s> {
-        let entries = column.items();
-        let first_entry = entries.len();
-        while let count @ 1.. = input.block()? {
-            for _ in 0..count {
-                self.string(value, input.bytes()?, &mut entries.fields()[0]);
-                self.value(value, input, &mut entries.fields()[1])?;
-                entries.close();
-            }
-        }
-        close_map(column, first_entry);
-        Ok(())
-    }
-
-    #[cold]
-    fn warn(&mut self, schema: &Schema, change: &str) {
-        self.warnings.raise(&schema.path, || format!("column '{}': {change}", schema.path));
-    }
-}
-
-#[inline]
-fn within(value: i64, range: Range<i64>) -> Result<i64, Flaw> {
-    if range.contains(&value) { Ok(value) } else { Err(Flaw::OutOfRange(value)) }
+    let cause = format!(
+        "the message starts with a schema registry's header (schema {id}), so its format is \
+         `avro-confluent`, not `avro`"
+    );
+    Err(bad_message(cause, "name that format, and give the registry in 'avro-confluent.url'"))
 }

@@ -3,28 +3,54 @@
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use mqflow_connector_api::Result;
 use mqflow_types::{Field, RowKind};
 
-use super::schema::{self, Kind, Schema};
-use super::wire::{write_bytes, write_decimal, write_long};
+use super::logical::NANOS_PER_MILLI;
+use super::schema::{Kind, Member, Schema};
+use super::wire::{write_bytes, write_decimal, write_fixed_decimal, write_long};
 use crate::column_reader::{ColumnReader, Value, read_batch};
-use crate::{EncodeError, Encoder};
+use crate::{EncodeError, Encoder, registry};
 
 pub struct AvroEncoder {
     fields: Vec<Field>,
-    schemas: Vec<Schema>,
+    schema: Schema,
+    write_row: WriteRow,
+    /// What the host is to register, if messages name their schema.
+    registered: Option<registry::Schema>,
+    /// The header, if there is one, and then the datum at hand.
     out: Vec<u8>,
+    header_bytes: usize,
 }
 
 /// A value that its schema cannot hold, and why.
-struct Unfit<'s>(&'s Schema, &'static str);
+pub struct Unfit<'s>(&'s Schema, &'static str);
 
-type Outcome<'s> = Result<(), Unfit<'s>>;
+pub type Outcome<'s> = Result<(), Unfit<'s>>;
+
+pub type WriteRow =
+    for<'s> fn(&mut Vec<u8>, &'s Schema, &[ColumnReader<'_>], usize, RowKind) -> Outcome<'s>;
 
 impl AvroEncoder {
-    pub fn new(fields: &[Field]) -> Result<Self> {
-        Ok(Self { fields: fields.to_vec(), schemas: schema::derive(fields)?, out: Vec::new() })
+    pub fn new(fields: &[Field], schema: Schema) -> Self {
+        Self {
+            fields: fields.to_vec(),
+            schema,
+            write_row: |out, schema, fields, row, _| whole_row(out, schema, fields, row),
+            registered: None,
+            out: Vec::new(),
+            header_bytes: 0,
+        }
+    }
+
+    /// Its messages start with the id that a registry gives to `json`.
+    pub fn registering(self, json: String) -> Self {
+        let (language, references) = (registry::AVRO.into(), Vec::new());
+        Self { registered: Some(registry::Schema { language, text: json, references }), ..self }
+    }
+
+    /// `write_row` puts each row into the envelope that the schema describes.
+    pub fn wrapping(self, write_row: WriteRow) -> Self {
+        Self { write_row, ..self }
     }
 }
 
@@ -32,30 +58,79 @@ impl Encoder for AvroEncoder {
     fn encode(
         &mut self,
         columns: &[ArrayRef],
-        _kinds: &[RowKind],
+        kinds: &[RowKind],
         emit: &mut dyn FnMut(Option<&[u8]>),
     ) -> Result<(), EncodeError> {
+        let Self { schema, write_row, out, .. } = self;
         let (readers, rows) = read_batch(&self.fields, columns)?;
         for row in 0..rows {
-            self.out.clear();
-            if let Err(Unfit(schema, cause)) = record(&mut self.out, &self.schemas, &readers, row) {
+            out.truncate(self.header_bytes);
+            let kind = kinds.get(row).copied().unwrap_or(RowKind::Insert);
+            if let Err(Unfit(schema, cause)) = write_row(out, schema, &readers, row, kind) {
                 let column = Some(schema.path.clone());
                 return Err(EncodeError { row, column, cause: cause.into() });
             }
-            emit(Some(&self.out));
+            emit(Some(out));
         }
         Ok(())
     }
+
+    fn schema(&self) -> Option<registry::Schema> {
+        self.registered.clone()
+    }
+
+    fn set_schema_id(&mut self, id: u32) {
+        self.out = registry::header(id).into();
+        self.header_bytes = self.out.len();
+    }
+}
+
+#[inline]
+pub fn whole_row<'s>(
+    out: &mut Vec<u8>,
+    schema: &'s Schema,
+    fields: &[ColumnReader<'_>],
+    row: usize,
+) -> Outcome<'s> {
+    branch(out, schema, false)?;
+    record(out, schema.members(), fields, row)
+}
+
+/// Says whether a value is null, if its schema lets it be.
+#[inline(always)]
+pub fn branch<'s>(out: &mut Vec<u8>, schema: &'s Schema, is_null: bool) -> Outcome<'s> {
+    match schema.null_branch {
+        Some(null) => out.push((null ^ u8::from(!is_null)) << 1),
+        None if is_null && schema.nullable => {
+            return Err(Unfit(schema, "the value is NULL, and its type in the schema is not"));
+        }
+        None if is_null => {
+            return Err(Unfit(schema, "the value is NULL; filter it out, or remove NOT NULL"));
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+#[inline]
+pub fn text<'s>(out: &mut Vec<u8>, schema: &'s Schema, text: &str) -> Outcome<'s> {
+    if let Kind::Enum(symbols) = &schema.kind {
+        let index = symbols.iter().position(|symbol| symbol.as_deref() == Some(text));
+        write_long(out, index.ok_or(Unfit(schema, "the value is no symbol of its enum"))? as i64);
+    } else {
+        write_bytes(out, text.as_bytes());
+    }
+    Ok(())
 }
 
 fn record<'s>(
     out: &mut Vec<u8>,
-    schemas: &'s [Schema],
+    members: &'s [Member],
     fields: &[ColumnReader<'_>],
     row: usize,
 ) -> Outcome<'s> {
-    for (schema, field) in schemas.iter().zip(fields) {
-        value(out, schema, field, row)?;
+    for (column, schema) in members.iter().filter_map(Member::read) {
+        value(out, schema, &fields[column], row)?;
     }
     Ok(())
 }
@@ -68,25 +143,31 @@ fn value<'s>(
     row: usize,
 ) -> Outcome<'s> {
     let value = column.get(row);
-    if schema.nullable {
-        write_long(out, (!matches!(value, Value::Null)).into());
-    }
+    branch(out, schema, matches!(value, Value::Null))?;
     match (value, &schema.kind) {
-        (Value::Null, _) if schema.nullable => {}
-        (Value::Null, _) => {
-            return Err(Unfit(schema, "the value is NULL; filter it out, or remove NOT NULL"));
-        }
+        (Value::Null, _) => {}
         (Value::Boolean(value), _) => out.push(value.into()),
         (Value::Integer(value), _) => write_long(out, value),
         (Value::Float(value), _) => out.extend_from_slice(&value.to_le_bytes()),
         (Value::Double(value), _) => out.extend_from_slice(&value.to_le_bytes()),
+        (Value::Decimal { unscaled, .. }, Kind::Decimal { size: Some(size), .. }) => {
+            let too_long = Unfit(schema, "the value has more bytes than its `fixed`");
+            write_fixed_decimal(out, unscaled, *size).ok_or(too_long)?;
+        }
         (Value::Decimal { unscaled, .. }, _) => write_decimal(out, unscaled),
-        (Value::Text(value), _) => write_bytes(out, value.as_bytes()),
+        (Value::Text(value), _) => text(out, schema, value)?,
+        (Value::Bytes(value), Kind::Fixed(size)) if value.len() != *size => {
+            return Err(Unfit(schema, "the value's length is not the size of its `fixed`"));
+        }
+        (Value::Bytes(value), Kind::Fixed(_)) => out.extend_from_slice(value),
         (Value::Bytes(value), _) => write_bytes(out, value),
-        (Value::Date(value) | Value::Time(value), _) => write_long(out, value.into()),
+        (Value::Date(value), _) => write_long(out, value.into()),
+        (Value::Time(millis), Kind::Time { nanos_per_unit }) => {
+            write_long(out, i64::from(millis) * (NANOS_PER_MILLI / nanos_per_unit));
+        }
         (
             Value::Timestamp(nanos) | Value::TimestampLtz(nanos),
-            Kind::Timestamp { nanos_per_unit },
+            Kind::Timestamp { nanos_per_unit, .. },
         ) => {
             let too_far = Unfit(schema, "the timestamp is too far from 1970 for an Avro long");
             write_long(out, whole_units(nanos, *nanos_per_unit).ok_or(too_far)?);
@@ -95,7 +176,7 @@ fn value<'s>(
         (Value::Map { keys, values, rows }, Kind::Map(item)) => {
             map(out, [schema, item], keys, values, rows)?;
         }
-        (Value::Row { fields, row }, Kind::Record(schemas)) => record(out, schemas, fields, row)?,
+        (Value::Row { fields, row }, Kind::Record(members)) => record(out, members, fields, row)?,
         _ => unreachable!("the schema and the reader come from one type"),
     }
     Ok(())

@@ -1,12 +1,29 @@
-//! Flink's `avro` format: a message is one binary datum, and the table is its schema.
+//! Avro. In Flink's `avro` format a message is one binary datum, and the table is its schema.
+//! A registry's messages and the datums of a container file come with their writer's schema.
 
+mod confluent;
+mod debezium;
 mod decoder;
+mod defaults;
 mod encoder;
+mod fault;
+mod logical;
+mod reader;
+mod resolve;
+mod scalars;
 mod schema;
+mod schema_json;
+mod skip;
 mod wire;
+mod writer_schema;
 
 use mqflow_connector_api::{OptionSpec, Options, Result};
 
+pub use self::confluent::AvroConfluent;
+pub use self::debezium::DebeziumAvroConfluent;
+pub use self::decoder::DatumDecoder;
+pub use self::schema_json::{schema_json, schema_json_with};
+pub use self::writer_schema::WriterSchema;
 use crate::{DecodeRequest, Decoder, EncodeRequest, Encoder, Format};
 
 const ENCODING: &str = "encoding";
@@ -42,7 +59,7 @@ impl Format for Avro {
 
     fn encoder(&self, request: &EncodeRequest<'_>) -> Result<Box<dyn Encoder>> {
         self.supported(request.options)?;
-        Ok(Box::new(encoder::AvroEncoder::new(request.fields)?))
+        Ok(Box::new(encoder::AvroEncoder::new(request.fields, schema::derive(request.fields)?)))
     }
 }
 

@@ -342,7 +342,7 @@ impl DebeziumEnvelope {
 }
 
 #[cold]
-fn incomplete(operation: &str, has_before: bool) -> Box<Fault> {
+pub fn incomplete(operation: &str, has_before: bool) -> Box<Fault> {
     match operation {
         "u" | "d" if !has_before => {
             let event = if operation == "u" { "an update" } else { "a delete" };

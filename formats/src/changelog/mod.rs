@@ -16,7 +16,9 @@ mod metadata;
 use mqflow_connector_api::OptionSpec;
 
 pub use self::canal::CanalJson;
+pub(crate) use self::changes::Changes;
 pub use self::debezium::DebeziumJson;
+pub(crate) use self::debezium::incomplete;
 use crate::Format;
 use crate::json::Json;
 
