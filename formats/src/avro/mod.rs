@@ -23,6 +23,7 @@ pub use self::confluent::AvroConfluent;
 pub use self::debezium::DebeziumAvroConfluent;
 pub use self::decoder::DatumDecoder;
 pub use self::schema_json::{schema_json, schema_json_with};
+pub use self::wire::{Input, write_bytes, write_long};
 pub use self::writer_schema::WriterSchema;
 use crate::{DecodeRequest, Decoder, EncodeRequest, Encoder, Format};
 

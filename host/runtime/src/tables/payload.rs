@@ -157,6 +157,13 @@ pub fn find_format(endpoint: &Endpoint, payload: &Payload) -> Result<&'static dy
     let found = public.iter().chain(internal).find(|format| format.name() == payload.format);
     found.copied().ok_or_else(|| {
         let key = payload.format_option.as_deref().unwrap_or("format");
+        if payload.format == "parquet" {
+            return Error::option(
+                key,
+                "names parquet, a format of whole files and not of messages",
+            )
+            .with_help("use it with the filesystem connector, or choose one such as avro or json");
+        }
         let names = public.iter().map(|format| format.name());
         Error::option(key, format_args!("names the unknown format '{}'", payload.format))
             .with_help(suggestion(&payload.format, names, "the formats are"))

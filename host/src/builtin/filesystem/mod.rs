@@ -1,5 +1,6 @@
 //! Files in a folder, or in a tree of partitions.
 
+mod containers;
 mod framing;
 mod partition_names;
 mod sink;
@@ -33,7 +34,8 @@ impl Connector for Filesystem {
             OptionSpec::text(partition_names::DEFAULT_NAME, "Stands for NULL in a folder's name.")
                 .default("__DEFAULT_PARTITION__"),
         ];
-        descriptor.options = [shared, source::options(), sink::options()].concat();
+        descriptor.options =
+            [shared, source::options(), sink::options(), containers::options()].concat();
         descriptor.metadata = source::metadata();
         descriptor
     }
