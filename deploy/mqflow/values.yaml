@@ -14,6 +14,8 @@ volume:
   enabled: true
   size: 1Gi
   storageClassName: ""
+# An s3:// URL where a single pod keeps its checkpoints, in place of the volume.
+stateUrl: ""
 # Start from the consumer group's offsets. Set it for one upgrade, to go back from replicas.
 fromGroup: false
 # Lets an MQTT job have fewer replicas, or change between one process and replicas. Both abandon sessions.

@@ -8,6 +8,8 @@ use tracing::level_filters::LevelFilter;
 
 use crate::commands::{check, plugins, preview};
 use crate::logging::LogFormat;
+use mqflow_connector_api::Error;
+use mqflow_objects::Location;
 use mqflow_runtime::tables::Sharing;
 
 /// Runs Flink SQL connector jobs, with no JVM and no cluster.
@@ -86,7 +88,7 @@ pub struct JobFlags {
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub settings: Vec<String>,
 
-    /// Keep checkpoints in this folder [default: .mqflow/<job name>]
+    /// Keep checkpoints in this folder, or at this s3:// URL [default: .mqflow/<job name>]
     #[arg(long, env = "MQFLOW_STATE_DIR", value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
 
@@ -104,6 +106,14 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
+    /// The state folder, if it is on S3.
+    pub fn state_on_s3(&self) -> Result<Option<Location>, Error> {
+        let url = self.state_dir.as_ref().map(|folder| folder.to_string_lossy());
+        let location =
+            url.filter(|url| mqflow_objects::is_url(url)).map(|url| Location::parse(&url));
+        location.transpose().map_err(|error| error.at("--state-dir"))
+    }
+
     pub fn sharing(&self) -> Sharing {
         Sharing { replica: self.replica.clone(), from_group: self.from_group }
     }

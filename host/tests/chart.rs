@@ -133,6 +133,18 @@ fn every_value_reaches_the_pod_or_its_volume() {
     assert_eq!(claim["storageClassName"], "fast");
     assert_eq!(claim["resources"]["requests"]["storage"], "3Gi");
 
+    let mut on_s3 = json!({ "job": SCRIPT, "stateUrl": "s3://lake/job" });
+    upgrade(&cluster, "diskless", &on_s3).unwrap();
+    let pod = &cluster.get("statefulset", "diskless")["spec"]["template"]["spec"];
+    let container = &pod["containers"][0];
+    assert!(container["args"].as_array().unwrap().contains(&json!("--state-dir=s3://lake/job")));
+    let scratch = &container["volumeMounts"][1];
+    assert_eq!(container["env"][1], json!({ "name": "TMPDIR", "value": scratch["mountPath"] }));
+    assert_eq!(pod["volumes"][1], json!({ "name": scratch["name"], "emptyDir": {} }));
+    assert!(cluster.kubectl(&["get", "pvc", "diskless"]).is_err());
+    on_s3["replicas"] = 2.into();
+    assert!(upgrade(&cluster, "diskless", &on_s3).unwrap_err().contains("stateUrl is for one pod"));
+
     let bounds =
         json!({ "enabled": true, "minReplicas": 2, "maxReplicas": 5, "lagPerReplica": 700 });
     upgrade(&cluster, "bounded", &json!({ "job": SCRIPT, "autoscaling": bounds })).unwrap();

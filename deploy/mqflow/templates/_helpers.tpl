@@ -15,9 +15,9 @@ labels:
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Not empty if the job is one process with local state. */}}
+{{/* Not empty if the job is one process with state of its own. */}}
 {{- define "mqflow.isAlone" -}}
-{{ if and .Values.volume.enabled (le (int .Values.replicas) 1) (not .Values.autoscaling.enabled) }}true{{ end }}
+{{ if and (or .Values.volume.enabled .Values.stateUrl) (le (int .Values.replicas) 1) (not .Values.autoscaling.enabled) }}true{{ end }}
 {{- end }}
 
 {{/* How many replicas' names are in use. One process has none of them. */}}

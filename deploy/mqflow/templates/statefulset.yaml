@@ -1,6 +1,9 @@
 {{- include "mqflow.checkMqtt" . }}
 {{- $name := include "mqflow.name" . }}
 {{- $isAlone := include "mqflow.isAlone" . }}
+{{- if and .Values.stateUrl (not $isAlone) }}
+  {{- fail "stateUrl is for one pod: replicas keep their progress in the broker" }}
+{{- end }}
 # A StatefulSet's pod comes back under its name, and never runs beside its predecessor.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -49,7 +52,9 @@ spec:
             - --metrics-address=0.0.0.0:{{ .Values.metricsPort }}
             - --log-format=json
             - --set=mqflow.stop-timeout={{ .Values.stopTimeoutSeconds }}s
-            {{- if $isAlone }}
+            {{- if .Values.stateUrl }}
+            - {{ include "mqflow.literal" (printf "--state-dir=%s" .Values.stateUrl) }}
+            {{- else if $isAlone }}
             - --state-dir=/var/lib/mqflow
             {{- else }}
             - --replica=$(POD_NAME)
@@ -71,6 +76,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            {{- if .Values.stateUrl }}
+            - name: TMPDIR
+              value: /var/lib/mqflow
+            {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}
@@ -115,7 +124,10 @@ spec:
             secretName: {{ quote . }}
             defaultMode: 0440
         {{- end }}
-        {{- if $isAlone }}
+        {{- if .Values.stateUrl }}
+        - name: state
+          emptyDir: {}
+        {{- else if $isAlone }}
         - name: state
           persistentVolumeClaim:
             claimName: {{ quote $name }}

@@ -1,4 +1,4 @@
-{{- if include "mqflow.isAlone" . }}
+{{- if and (include "mqflow.isAlone" .) (not .Values.stateUrl) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

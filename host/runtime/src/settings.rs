@@ -18,6 +18,7 @@ pub const CHECKPOINT_TIMEOUT: &str = "execution.checkpointing.timeout";
 pub const STATE_MEMORY: &str = "mqflow.state.memory-mb";
 pub const FORGET_WATERMARKS: &str = "mqflow.state.forget-watermarks";
 pub const ALLOW_NEW_STATE: &str = "mqflow.state.allow-new-operators";
+const STATE_LEASE: &str = "mqflow.state.lease";
 const WATERMARK_INTERVAL: &str = "pipeline.auto-watermark-interval";
 const IDLE_TIMEOUT: &str = "table.exec.source.idle-timeout";
 const INTERVAL: &str = "execution.checkpointing.interval";
@@ -35,6 +36,7 @@ pub struct Settings {
     pub stop_timeout: Duration,
     pub buffer_bytes: usize,
     pub state_memory_bytes: usize,
+    pub state_lease: Duration,
     pub allow_new_state: bool,
     pub forget_watermarks: bool,
     /// Zero is never, for both.
@@ -73,6 +75,8 @@ fn specs() -> Vec<OptionSpec> {
         OptionSpec::duration(IDLE_TIMEOUT, "When a split with no messages stops counting.")
             .default("0"),
         OptionSpec::integer(STATE_MEMORY, 1..=1 << 20, "MiB for all keyed state.").default("256"),
+        OptionSpec::duration(STATE_LEASE, "How long a silent process keeps its state on S3.")
+            .default("10s"),
         OptionSpec::boolean(FORGET_WATERMARKS, "Start without the saved watermarks.")
             .default("false"),
         OptionSpec::boolean(ALLOW_NEW_STATE, "Start a new operator empty at saved positions.")
@@ -126,7 +130,10 @@ impl Settings {
             } else if key.starts_with("mqflow.") {
                 let help = suggestion(key, known(), "the settings are");
                 return Err(Error::option(key, "is not a setting").with_help(help));
-            } else if !known().any(|known| known == key) && !is_job_parameter(key) {
+            } else if !known().any(|known| known == key)
+                && !is_job_parameter(key)
+                && !mqflow_objects::is_setting(key)
+            {
                 let nearest = mqflow_planner::suggest(key, known());
                 let hint =
                     nearest.map(|key| format!("; did you mean '{key}'?")).unwrap_or_default();
@@ -149,6 +156,7 @@ impl Settings {
             stop_timeout: options.duration("mqflow.stop-timeout")?,
             buffer_bytes: options.number::<usize>("mqflow.buffer-mb")? << 20,
             state_memory_bytes: options.number::<usize>(STATE_MEMORY)? << 20,
+            state_lease: options.duration(STATE_LEASE)?,
             watermark_interval: options.duration(WATERMARK_INTERVAL)?,
             idle_timeout: options.duration(IDLE_TIMEOUT)?,
             job_parameters: job_parameters(options)?,
@@ -162,6 +170,10 @@ impl Settings {
         }
         if settings.checkpoint_timeout < Duration::from_millis(10) {
             return Err(Error::option(CHECKPOINT_TIMEOUT, "must be 10ms or more"));
+        }
+        if !(Duration::from_millis(500)..=Duration::from_secs(3600)).contains(&settings.state_lease)
+        {
+            return Err(Error::option(STATE_LEASE, "must be from 500ms to 1h"));
         }
         if settings.watermark_interval.is_zero() {
             warnings.push(format!(

@@ -14,6 +14,8 @@ const CAUSES_SHOWN: usize = 3;
 pub enum Stalled {
     /// It keeps going back to the same checkpoint.
     Job,
+    /// The server that holds its state is away.
+    State,
     /// Each plugin numbers its own stalls, so the host adds the number of the reader or writer.
     Connector { endpoint: u64, stall: u64 },
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
+use mqflow_objects::Folder;
 use mqflow_planner::{Environment, Job};
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
@@ -74,7 +75,10 @@ fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcome<St
         return Ok(Store::in_memory());
     }
     let owner = Owner { script: script.display().to_string(), fingerprint: plan.fingerprint() };
-    let mut store = Store::open(flags.state_dir.as_deref(), &plan.name, owner, flags.fresh)?;
+    let mut store = match flags.state_on_s3()? {
+        Some(at) => Store::open_on_s3(Folder::open(&at)?, plan.settings.state_lease, flags.fresh)?,
+        None => Store::open(flags.state_dir.as_deref(), &plan.name, owner, flags.fresh)?,
+    };
     if flags.from_group && !flags.fresh {
         store.forget_positions();
     }
@@ -125,6 +129,8 @@ impl Parsed {
         let environment = Environment { variable: &variable, overrides: &overrides };
         let (job, faults) =
             mqflow_planner::plan_with(&script.text, &environment, &registry.library());
+        let written = job.settings.iter().map(|set| (set.key.clone(), set.value.clone()));
+        mqflow_objects::configure(written.chain(overrides.clone()));
         let faults = faults.into_iter().map(Failure::from).collect();
         unreadable.into_inner().map_or(Ok(Self { job, faults, overrides }), Err)
     }

@@ -20,6 +20,12 @@ pub struct JobState {
     /// Only in a default state folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
+    /// Makes each write to S3 unlike any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
+    /// It stands for no state at all, on S3.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_vacant: bool,
 }
 
 impl JobState {
@@ -31,7 +37,13 @@ impl JobState {
             pending: None,
             last_number: 0,
             owner: None,
+            stamp: None,
+            is_vacant: false,
         }
+    }
+
+    pub(crate) fn vacant() -> Self {
+        Self { is_vacant: true, ..Self::fresh() }
     }
 
     pub fn checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {

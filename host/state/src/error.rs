@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use mqflow_connector_api::{self as api, ErrorKind};
+
 #[derive(Debug, Clone)]
 pub struct Error {
-    /// Whether the user must change something, where otherwise the disk has failed.
+    /// Whether the user must change something, where otherwise the disk or the server has failed.
     pub is_refusal: bool,
     pub message: String,
     pub help: Option<String>,
@@ -21,7 +23,19 @@ impl Error {
         Self { is_refusal: false, message: message.to_string(), help: None }
     }
 
+    pub(crate) fn in_use(folder: impl fmt::Display) -> Self {
+        Self::refusal(format_args!("another mqflow process is using the state folder {folder}"))
+            .with_help("stop that one, or give this job its own folder with --state-dir")
+    }
+
     pub(crate) fn with_help(self, help: impl fmt::Display) -> Self {
         Self { help: Some(help.to_string()), ..self }
+    }
+}
+
+impl From<api::Error> for Error {
+    fn from(error: api::Error) -> Self {
+        let is_refusal = error.kind == ErrorKind::Configuration;
+        Self { is_refusal, message: error.message, help: error.help }
     }
 }

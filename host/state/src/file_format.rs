@@ -1,14 +1,17 @@
 //! The state file's bytes: the line `mqflow-checkpoint <version> <CRC-32 of the rest>`, then JSON.
 
-use super::JobState;
+use std::fmt::Display;
 
+use crate::{Error, JobState};
+
+pub const STATE_FILE: &str = "checkpoint";
 const MAGIC: &str = "mqflow-checkpoint";
 const WITHOUT_OPERATORS: u32 = 1;
 /// A program that knows only the first would run on without the operators' state.
 const WITH_OPERATORS: u32 = 2;
 
 #[derive(Debug, PartialEq)]
-pub enum Unreadable {
+enum Unreadable {
     Damaged(String),
     NewerVersion(u32),
 }
@@ -21,7 +24,25 @@ pub fn encode(state: &JobState) -> serde_json::Result<Vec<u8>> {
     Ok([header.into_bytes(), body].concat())
 }
 
-pub fn decode(bytes: &[u8]) -> Result<JobState, Unreadable> {
+/// The state that `file` holds, if any, or why it is refused.
+pub fn read(bytes: &[u8], file: impl Display) -> Result<Option<JobState>, Error> {
+    match decode(bytes) {
+        Ok(state) => Ok(Some(state).filter(|state| !state.is_vacant)),
+        Err(Unreadable::Damaged(cause)) => {
+            Err(Error::refusal(format_args!("the saved state {file} is damaged: {cause}"))
+                .with_help(
+                    "restore it from a backup; with none, --fresh --from-group goes on from the \
+                 brokers' offsets, and --fresh alone from each table's start mode",
+                ))
+        }
+        Err(Unreadable::NewerVersion(version)) => Err(Error::refusal(format_args!(
+            "the saved state {file} has format {version}, which is newer than this mqflow"
+        ))
+        .with_help("run the mqflow that wrote it")),
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<JobState, Unreadable> {
     let damaged = |cause: &str| Unreadable::Damaged(cause.into());
     let header_end = memchr::memchr(b'\n', bytes).ok_or_else(|| damaged("it has no header"))?;
     let (header, body) = (String::from_utf8_lossy(&bytes[..header_end]), &bytes[header_end + 1..]);

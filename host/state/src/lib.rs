@@ -3,6 +3,7 @@
 mod buckets;
 mod budget;
 mod checkpoint;
+mod disk;
 mod error;
 mod file_format;
 mod files;
@@ -10,6 +11,7 @@ mod key;
 mod keyed;
 mod owner;
 mod record;
+mod s3;
 mod scratch;
 mod seen_keys;
 mod store;
@@ -20,6 +22,7 @@ pub use checkpoint::{Checkpoint, JobState, OperatorState, SinkState, SourceState
 pub use error::{Error, Result};
 pub use keyed::{KeyedState, Saved, Shard};
 pub use owner::Owner;
+pub use s3::Tenure;
 pub use seen_keys::{KeyGroup, KeyHash, SeenKeys};
 pub use store::Store;
 pub use table::{AnyTable, Entry, Size, Stored, Table};

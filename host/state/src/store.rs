@@ -1,75 +1,90 @@
-//! The state folder: locked by one process, and replaced atomically.
+//! A job's state, owned by one process: in a local folder, on S3, or in memory alone.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-
-use super::file_format::{self, Unreadable};
-use super::{JobState, Owner};
 use crate::files::KeyFolder;
-use crate::{Error, KeyedState, Result};
-
-const DEFAULT_PARENT: &str = ".mqflow";
-const STATE_FILE: &str = "checkpoint";
-const DRAFT_FILE: &str = "checkpoint.new";
+use crate::s3::{self, S3Checkpoint, Tenure};
+use crate::{JobState, KeyedState, Owner, Result, disk};
 
 pub struct Store {
-    folder: Option<Folder>,
+    place: Place,
     state: JobState,
     keys: Arc<KeyFolder>,
-    /// The files of keys that the state on disk may list, whatever `state` has become.
+    /// The files of keys that the stored state may list, whatever `state` has become.
     listed: BTreeSet<String>,
     resumed: bool,
     /// Whether the state is only there to be wound up, as `--fresh` asks.
     is_doomed: bool,
 }
 
-struct Folder {
-    path: PathBuf,
-    /// Holds the lock, which the system releases however the process ends.
-    handle: File,
-    is_default: bool,
+enum Place {
+    Memory,
+    Disk(disk::Folder),
+    S3(S3Checkpoint),
 }
 
 impl Store {
-    pub fn in_memory() -> Self {
+    fn new(place: Place, keys: KeyFolder, saved: Option<JobState>, fresh: bool) -> Self {
+        let resumed = saved.is_some();
         Self {
-            folder: None,
-            state: JobState::fresh(),
-            keys: Arc::default(),
-            listed: BTreeSet::new(),
-            resumed: false,
-            is_doomed: false,
+            place,
+            // Without a checkpoint to tell the orphans, they all stay until one is stored.
+            listed: saved.as_ref().map_or_else(|| keys.names(), JobState::file_names),
+            state: saved.unwrap_or_else(JobState::fresh),
+            keys: Arc::new(keys),
+            resumed,
+            is_doomed: fresh && resumed,
         }
     }
 
+    pub fn in_memory() -> Self {
+        Self::new(Place::Memory, KeyFolder::default(), None, false)
+    }
+
     pub fn open(chosen: Option<&Path>, job_name: &str, owner: Owner, fresh: bool) -> Result<Self> {
-        let path = chosen.map_or_else(|| default_folder(job_name), Path::to_owned);
-        let folder = Folder { handle: lock(&path)?, path, is_default: chosen.is_none() };
-        let saved = read_unless(fresh, &folder.path)?;
-        let resumed = saved.is_some();
-        let keys = Arc::new(KeyFolder::at(&folder.path));
-        // Without a checkpoint to tell the orphans, they all stay until one is stored.
-        let listed = saved.as_ref().map_or_else(|| keys.names(), JobState::file_names);
-        let mut state = saved.unwrap_or_else(JobState::fresh);
-        if let Some(earlier) = state.owner.as_ref().filter(|_| folder.is_default && !fresh) {
-            earlier.check_successor(&owner, &folder.path)?;
+        let folder = disk::Folder::lock(chosen, job_name)?;
+        let (path, is_default) = (folder.path.clone(), folder.is_default);
+        let saved = disk::read(&path, fresh)?;
+        let mut store = Self::new(Place::Disk(folder), KeyFolder::at(&path), saved, fresh);
+        if let Some(earlier) = store.state.owner.as_ref().filter(|_| is_default && !fresh) {
+            earlier.check_successor(&owner, &path)?;
         }
-        if folder.is_default || state.owner.is_some() {
-            state.owner = Some(owner);
+        if is_default || store.state.owner.is_some() {
+            store.state.owner = Some(owner);
         }
-        keys.remove_all_but(&listed);
-        Ok(Self { folder: Some(folder), state, keys, listed, resumed, is_doomed: fresh && resumed })
+        store.keys.remove_all_but(&store.listed);
+        Ok(store)
+    }
+
+    /// Another process can take over once this one has been silent for `lease`.
+    pub fn open_on_s3(
+        folder: mqflow_objects::Folder,
+        lease: Duration,
+        fresh: bool,
+    ) -> Result<Self> {
+        let (checkpoint, saved) = S3Checkpoint::take_over(folder, lease, fresh)?;
+        checkpoint.copies.find_existing()?;
+        let keys = KeyFolder::on_s3(checkpoint.copies.clone());
+        let mut store = Self::new(Place::S3(checkpoint), keys, saved, fresh);
+        // Only the next write shows that the orphans are no successor's files.
+        store.listed.extend(store.keys.names());
+        Ok(store)
     }
 
     /// The state in a folder, which a running job may be using. Nothing is ever stored there.
     pub fn look_at(path: &Path, fresh: bool) -> Result<Option<Self>> {
-        let saved = read_unless(fresh, path)?;
-        Ok(saved.map(|state| Self { state, is_doomed: fresh, ..Self::in_memory() }))
+        Ok(disk::read(path, fresh)?.map(|state| Self::detached(state, fresh)))
+    }
+
+    pub fn look_at_s3(folder: &mqflow_objects::Folder, fresh: bool) -> Result<Option<Self>> {
+        Ok(s3::read(folder, fresh)?.map(|state| Self::detached(state, fresh)))
+    }
+
+    fn detached(state: JobState, is_doomed: bool) -> Self {
+        Self { state, is_doomed, ..Self::in_memory() }
     }
 
     pub fn is_doomed(&self) -> bool {
@@ -86,6 +101,21 @@ impl Store {
         &self.state
     }
 
+    /// Only state on S3 can be out of reach, or be taken over.
+    pub fn tenure(&self) -> Option<&Arc<Tenure>> {
+        if let Place::S3(checkpoint) = &self.place { Some(checkpoint.tenure()) } else { None }
+    }
+
+    /// Fails if another process is known to have taken over. Never waits.
+    pub fn check_owned(&self) -> Result<()> {
+        self.tenure().map_or(Ok(()), |tenure| tenure.check())
+    }
+
+    /// Comes before all that only the owner may do to a sink. Waits out an outage.
+    pub fn confirm_owned(&self) -> Result<()> {
+        self.tenure().map_or(Ok(()), |tenure| tenure.confirm())
+    }
+
     /// Begins an attempt from the completed checkpoint. The tables of the last must be gone.
     pub fn keyed(&mut self, memory_bytes: usize) -> Result<KeyedState> {
         self.keys.remove_all_but(&self.listed);
@@ -93,8 +123,12 @@ impl Store {
     }
 
     /// The folder that the state was read from, if there was any.
-    pub fn resumed_from(&self) -> Option<&Path> {
-        self.folder.as_ref().filter(|_| self.resumed).map(|folder| folder.path.as_path())
+    pub fn resumed_from(&self) -> Option<String> {
+        match &self.place {
+            Place::Disk(folder) if self.resumed => Some(folder.path.display().to_string()),
+            Place::S3(checkpoint) if self.resumed => Some(checkpoint.url()),
+            _ => None,
+        }
     }
 
     /// Keeps what sinks need to finish their last commit. Stores nothing, so that a crash before
@@ -109,110 +143,34 @@ impl Store {
     pub fn update(&mut self, change: impl FnOnce(&mut JobState)) -> Result<()> {
         change(&mut self.state);
         let listed = self.state.file_names();
-        // After a failed write, the disk may hold either state.
+        // After a failed write, either state may be stored.
         self.listed.extend(listed.iter().cloned());
-        if let Some(folder) = &self.folder {
-            folder
-                .write(&self.state)
-                .map_err(|cause| failure("write a checkpoint in", &folder.path, &cause))?;
+        match &mut self.place {
+            Place::Memory => {}
+            Place::Disk(folder) => folder.write(&self.state)?,
+            Place::S3(checkpoint) => checkpoint.write(&mut self.state)?,
         }
         self.listed.extend(self.keys.take_retired());
         self.listed.difference(&listed).for_each(|name| self.keys.remove(name));
         self.listed = listed;
+        if let Place::S3(checkpoint) = &self.place {
+            checkpoint.copies.sweep();
+        }
         Ok(())
     }
 
     /// Removes only what the job wrote: the folder may be the user's.
-    pub fn clear(self) -> Result<()> {
-        let Some(folder) = self.folder else { return Ok(()) };
-        let removed = fs::remove_file(folder.path.join(STATE_FILE));
-        (removed.and_then(|()| folder.handle.sync_all()))
-            .map_err(|cause| failure("clear the state in", &folder.path, &cause))?;
+    pub fn clear(mut self) -> Result<()> {
+        match &mut self.place {
+            Place::Memory => return Ok(()),
+            Place::Disk(folder) => folder.remove_checkpoint()?,
+            // A deletion takes no condition, so a late one could hit a successor's checkpoint.
+            Place::S3(checkpoint) => checkpoint.write(&mut JobState::vacant())?,
+        }
         self.keys.remove_all_but(&BTreeSet::new());
-        if folder.is_default {
-            // Either stays if anything else is in it.
-            let _ = fs::remove_dir(&folder.path).and_then(|()| fs::remove_dir(DEFAULT_PARENT));
+        if let Place::Disk(folder) = &self.place {
+            folder.remove_if_default();
         }
         Ok(())
-    }
-}
-
-impl Folder {
-    fn write(&self, state: &JobState) -> io::Result<()> {
-        let draft = self.path.join(DRAFT_FILE);
-        let mut file = File::create(&draft)?;
-        file.write_all(&file_format::encode(state)?)?;
-        file.sync_data()?;
-        fs::rename(draft, self.path.join(STATE_FILE))?;
-        self.handle.sync_all()
-    }
-}
-
-impl Drop for Folder {
-    /// Closing is not enough while a child process that is starting shares the handle.
-    fn drop(&mut self) {
-        let _ = self.handle.unlock();
-    }
-}
-
-/// State that is to be discarded need not be readable.
-fn read_unless(is_discarded: bool, path: &Path) -> Result<Option<JobState>> {
-    read(path).or_else(|failure| if is_discarded { Ok(None) } else { Err(failure) })
-}
-
-fn read(path: &Path) -> Result<Option<JobState>> {
-    let file = path.join(STATE_FILE);
-    let bytes = match fs::read(&file) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(|cause| failure("read the state in", path, &cause))?,
-    };
-    let file = file.display();
-    file_format::decode(&bytes).map(Some).map_err(|unreadable| match unreadable {
-            Unreadable::Damaged(cause) => {
-                Error::refusal(format_args!("the saved state {file} is damaged: {cause}")).with_help(
-                    "restore it from a backup; with none, --fresh --from-group goes on from the brokers' offsets, \
- and --fresh alone from each table's start mode",
-                )
-            }
-            Unreadable::NewerVersion(version) => Error::refusal(format_args!(
-                "the saved state {file} has format {version}, which is newer than this mqflow"
-            ))
-            .with_help("run the mqflow that wrote it"),
-        })
-}
-
-fn failure(action: &str, path: &Path, cause: &io::Error) -> Error {
-    Error::fatal(format_args!("cannot {action} {}: {cause}", path.display()))
-}
-
-/// A job's name is text, never a path.
-fn default_folder(job_name: &str) -> PathBuf {
-    const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%');
-    let escape = |c: char| match c {
-        c if c.is_ascii() => utf8_percent_encode(c.encode_utf8(&mut [0; 4]), ESCAPED).to_string(),
-        c => c.to_string(),
-    };
-    let name = match job_name {
-        "." | ".." => job_name.replace('.', "%2E"),
-        _ => job_name.chars().map(escape).collect(),
-    };
-    Path::new(DEFAULT_PARENT).join(name)
-}
-
-fn lock(path: &Path) -> Result<File> {
-    let unusable = |cause: io::Error| {
-        Error::refusal(format_args!("cannot use the state folder {}: {cause}", path.display()))
-            .with_help("name a writable one with --state-dir")
-    };
-    fs::create_dir_all(path).map_err(unusable)?;
-    let handle = File::open(path).map_err(unusable)?;
-    match handle.try_lock() {
-        Ok(()) => Ok(handle),
-        Err(TryLockError::Error(cause)) => Err(unusable(cause)),
-        Err(TryLockError::WouldBlock) => Err(Error::refusal(format_args!(
-            "another mqflow process is using the state folder {}",
-            path.display()
-        ))
-        .with_help("stop that one, or give this job its own folder with --state-dir")),
     }
 }

@@ -22,6 +22,7 @@ mod shown;
 mod stalls;
 mod state_edits;
 mod state_faults;
+mod state_on_s3;
 mod statements;
 mod steps;
 mod watermarks;

@@ -78,6 +78,8 @@ impl<'a> Attempt<'a> {
     /// Sets `has_run` once every connector has opened.
     pub fn run(&self, store: &mut Store, has_run: &mut bool) -> Outcome<Ending> {
         self.job.metrics.tables().iter().for_each(|table| table.start_attempt());
+        // Opening a writer can shut out that of a process which has taken the state over.
+        store.confirm_owned()?;
         let writers = Writers::open(self, true)?;
         if self.job.plan.sharing.replica.is_some() {
             // The broker's offsets tell whether its commit went through.

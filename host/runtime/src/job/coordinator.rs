@@ -126,6 +126,7 @@ impl<'a> Coordinator<'a> {
 
     fn run_to_end(&mut self) -> Outcome<Ending> {
         while self.goes_on() {
+            self.store.check_owned()?;
             self.refusals.deliver()?;
             let is_wanted = self.signals.checkpoint_wanted.load(Ordering::Relaxed);
             match self.checkpoint_due.checked_duration_since(Instant::now()).filter(|_| !is_wanted)
@@ -232,6 +233,7 @@ impl<'a> Coordinator<'a> {
             })?;
         }
         step_done("store");
+        self.store.confirm_owned()?;
         self.writers.commit(id, false)?;
         step_done("commit");
         self.tell_all(|| Command::Completed(id));

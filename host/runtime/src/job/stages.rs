@@ -36,7 +36,7 @@ fn run_all(job: &Arc<RunningJob>, mut store: Store) -> Outcome<Ending> {
         fresh::discard_state(job, &mut store)?;
     }
     if let Some(folder) = store.resumed_from() {
-        info!("resuming from checkpoint {} in {}", store.state().completed.id, folder.display());
+        info!("resuming from checkpoint {} in {folder}", store.state().completed.id);
     }
     let stages = &job.plan.stages;
     fit::check_state(&job.plan, store.state(), false)?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{Error, ErrorKind};
-use mqflow_state::Store;
+use mqflow_state::{Store, Tenure};
 use parking_lot::Mutex;
 use tracing::info;
 
@@ -18,7 +18,7 @@ use crate::failure::{Failure, Outcome};
 use crate::flow::outlet::Viewer;
 use crate::metrics::JobMetrics;
 use crate::settings::{CHECKPOINT_TIMEOUT, Settings};
-use crate::stalls::StallLog;
+use crate::stalls::{StallLog, Stalled};
 use crate::tables::JobPlan;
 
 /// How long connectors get to abort their transactions after a fatal error.
@@ -45,10 +45,14 @@ impl RunningJob {
     }
 
     /// Calls `watch` many times a second.
-    pub fn run(self: &Arc<Self>, store: Store, watch: impl FnMut()) -> Outcome<Ending> {
+    pub fn run(self: &Arc<Self>, store: Store, mut watch: impl FnMut()) -> Outcome<Ending> {
         let (sender, result) = mpsc::channel();
-        let job = self.clone();
+        let (job, tenure) = (self.clone(), store.tenure().cloned());
         std::thread::spawn(move || sender.send(stages::run(&job, store)));
+        let watch = || {
+            tenure.iter().for_each(|tenure| self.note_outage(tenure));
+            watch();
+        };
         wait(self, &result, watch).inspect_err(|failure| self.stop.note(failure))
     }
 
@@ -82,6 +86,15 @@ impl RunningJob {
         let outcome = attempt();
         *self.signals.lock() = Arc::default();
         outcome
+    }
+
+    /// Going back to a checkpoint would need the same server, so its outage counts for no timeout.
+    fn note_outage(&self, tenure: &Tenure) {
+        let Some(cause) = tenure.outage() else { return self.metrics.stalls.clear(Stalled::State) };
+        self.metrics.stalls.report(Stalled::State, cause);
+        if let Some(began) = &mut *self.signals.lock().checkpoint_began.lock() {
+            *began = Instant::now();
+        }
     }
 
     /// Cancels the attempt. If a connector does not heed that, only a new process can help.

@@ -1,9 +1,10 @@
-//! `mqflow check`: every blocker of every script, with no network.
+//! `mqflow check`: every blocker of every script, with no network but for a `--state-dir` on S3.
 
 mod report;
 
 use std::path::{Path, PathBuf};
 
+use mqflow_objects::Folder;
 use mqflow_runtime as runtime;
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
@@ -122,11 +123,15 @@ fn examine(
 }
 
 fn check_state(plan: &JobPlan, folder: &Path, flags: &JobFlags) -> Outcome<String> {
-    let place = folder.display();
+    let (on_s3, place) = (flags.state_on_s3()?, folder.display());
     if flags.replica.is_some() || plan.is_ephemeral() || plan.stages.is_empty() {
         return Ok(format!("This job keeps no state, so {place} is not used"));
     }
-    let Some(mut store) = Store::look_at(folder, flags.fresh)? else {
+    let saved = match on_s3 {
+        Some(at) => Store::look_at_s3(&Folder::open(&at)?, flags.fresh)?,
+        None => Store::look_at(folder, flags.fresh)?,
+    };
+    let Some(mut store) = saved else {
         return Ok(format!("There is no saved state to resume from in {place}"));
     };
     if flags.from_group && !flags.fresh {

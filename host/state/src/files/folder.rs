@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::s3::Copies;
 use crate::{Error, Result, StateFile};
 
 /// What stands around a name's 16 hexadecimal digits.
@@ -30,8 +31,9 @@ fn matches((start, end): Pattern, name: &str) -> bool {
 
 #[derive(Default)]
 pub struct KeyFolder {
-    /// None for state that ends with the process.
+    /// None for state that is on S3, or ends with the process.
     kept: Option<PathBuf>,
+    on_s3: Option<Arc<Copies>>,
     temporary: OnceLock<io::Result<TempDir>>,
     /// Files that a merge replaced, which a stored checkpoint may still list.
     retired: Mutex<Vec<String>>,
@@ -42,16 +44,24 @@ impl KeyFolder {
         Self { kept: Some(path.into()), ..Self::default() }
     }
 
+    pub fn on_s3(copies: Arc<Copies>) -> Self {
+        Self { on_s3: Some(copies), ..Self::default() }
+    }
+
+    fn given(&self) -> Option<&Path> {
+        self.kept.as_deref().or(self.on_s3.as_deref().map(Copies::local_folder))
+    }
+
     fn existing(&self) -> Option<&Path> {
-        self.kept.as_deref().or_else(|| Some(self.temporary.get()?.as_ref().ok()?.path()))
+        self.given().or_else(|| Some(self.temporary.get()?.as_ref().ok()?.path()))
     }
 
     fn path(&self) -> Result<&Path> {
-        let Some(kept) = &self.kept else {
+        let Some(given) = self.given() else {
             let made = self.temporary.get_or_init(|| TempDir::with_prefix("mqflow-"));
             return made.as_ref().map(TempDir::path).map_err(|cause| self.failure("keep", cause));
         };
-        Ok(kept)
+        Ok(given)
     }
 
     /// The disk is full or has failed.
@@ -68,12 +78,14 @@ impl KeyFolder {
     }
 
     pub fn damage(&self, file: &StateFile, cause: impl Display) -> Error {
-        let path = self.existing().unwrap_or(Path::new("")).join(&file.name);
-        Error::refusal(format_args!("the saved state {} is damaged: {cause}", path.display()))
-            .with_help(
-                "restore that file, or else the whole folder, from a backup; with none, --fresh \
+        let place = match &self.on_s3 {
+            Some(copies) => copies.url(&file.name),
+            None => self.existing().unwrap_or(Path::new("")).join(&file.name).display().to_string(),
+        };
+        Error::refusal(format_args!("the saved state {place} is damaged: {cause}")).with_help(
+            "restore that file, or else the whole folder, from a backup; with none, --fresh \
                  discards the state and starts from each table's start mode",
-            )
+        )
     }
 
     pub fn new_scratch_path(&self) -> Result<PathBuf> {
@@ -96,6 +108,7 @@ impl KeyFolder {
                 self.existing().unwrap_or(Path::new("")).join(&file.name).display()
             )),
         };
+        self.on_s3.iter().try_for_each(|copies| copies.download(&file.name))?;
         let mut handle = File::open(self.path()?.join(&file.name)).map_err(unreadable)?;
         let bytes = handle.metadata().map_err(unreadable)?.len();
         if bytes != file.bytes {
@@ -134,6 +147,7 @@ impl KeyFolder {
     pub fn remove(&self, name: &str) {
         if let Some(folder) = self.existing().filter(|_| matches(KEYS, name)) {
             let _ = fs::remove_file(folder.join(name));
+            self.on_s3.iter().for_each(|copies| copies.doom(name));
         }
     }
 
@@ -145,6 +159,7 @@ impl KeyFolder {
             .flatten()
             .flatten()
             .flat_map(|it| it.file_name().into_string())
+            .chain(self.on_s3.iter().flat_map(|copies| copies.names()))
             .collect()
     }
 
@@ -169,7 +184,10 @@ pub struct Draft {
 
 impl Draft {
     pub fn sync(&self) -> Result<()> {
-        self.folder.sync_entry(&self.file.name)
+        match &self.folder.on_s3 {
+            Some(copies) => copies.upload(&self.file.name),
+            None => self.folder.sync_entry(&self.file.name),
+        }
     }
 
     pub fn keep(mut self, run: u64) -> StateFile {

@@ -5,3 +5,4 @@ mod format;
 mod job;
 mod limits;
 mod model;
+mod s3;
