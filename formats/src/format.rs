@@ -1,10 +1,15 @@
 //! What the host asks of a format.
 
+use std::io;
+use std::path::Path;
+
 use arrow::array::ArrayRef;
 use mqflow_connector_api::{OptionSpec, Options, Result};
 use mqflow_types::{Field, RowKind, SessionZone};
 
 use crate::registry;
+
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> io::Result<Vec<u8>>;
 
 pub trait Format: Sync {
     /// The value of the `format` option.
@@ -12,6 +17,11 @@ pub trait Format: Sync {
 
     /// Its options, without the format's prefix. The host validates against them and fills in defaults.
     fn options(&self) -> Vec<OptionSpec>;
+
+    /// `options` with the content of the files that they name, for its decoders and encoders.
+    fn with_files(&self, options: Options, _read: ReadFile<'_>) -> Result<Options> {
+        Ok(options)
+    }
 
     /// Metadata that it can read, without the `value.` prefix.
     fn metadata(&self) -> Vec<Field> {

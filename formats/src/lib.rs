@@ -13,6 +13,7 @@ pub mod java_text;
 mod json;
 mod message_size;
 mod parse;
+mod protobuf;
 mod raw;
 pub mod registry;
 pub mod rows;
@@ -37,6 +38,10 @@ pub fn formats() -> &'static [&'static dyn Format] {
         &avro::DebeziumAvroConfluent,
         &changelog::DebeziumJson,
         &changelog::CanalJson,
+        &changelog::MaxwellJson,
+        &changelog::OggJson,
+        &protobuf::Protobuf,
+        &protobuf::ProtobufConfluent,
     ]
 }
 

@@ -46,6 +46,9 @@ fn complaint(file: &Path, script: &str) -> Option<String> {
         };
         job = job.env(&name, value);
     }
+    for schema in files("docs", 1, "proto") {
+        job.write(&schema.file_name().unwrap().to_string_lossy(), read(&schema));
+    }
     let outcome = job.check();
     (!outcome.status.success()).then(|| format!("{}:\n{}", file.display(), outcome.stderr))
 }

@@ -120,15 +120,8 @@ impl Format for DebeziumJson {
                 .invalid(SCHEMA_INCLUDE, "cannot be true for a table that is written")
                 .with_help("remove it: events are written without a schema"));
         }
-        let (insert, delete) = if options.boolean("encode.ignore-null-fields")? {
-            ([r#"{"after":"#, r#","op":"c"}"#], [r#"{"before":"#, r#","op":"d"}"#])
-        } else {
-            (
-                [r#"{"before":null,"after":"#, r#","op":"c"}"#],
-                [r#"{"before":"#, r#","after":null,"op":"d"}"#],
-            )
-        };
-        Ok(Box::new(ChangelogEncoder::new(request, insert, delete)?))
+        let operations = [r#""op":"c""#, r#""op":"d""#];
+        Ok(Box::new(ChangelogEncoder::before_and_after(request, operations)?))
     }
 }
 

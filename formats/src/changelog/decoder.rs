@@ -1,10 +1,10 @@
-//! What reading is alike in both formats: tombstones, and taking back a bad message.
+//! What reading is alike in every envelope: tombstones, and taking back a bad message.
 
 use mqflow_connector_api::{Options, Result};
 use mqflow_types::Field;
 
 use super::changes::Changes;
-use super::metadata::Metadata;
+use super::metadata::{Clock, Metadata};
 use crate::json::context::JsonContext;
 use crate::json::decoder::{ANOTHER_OBJECT, not_a_row, not_utf8};
 use crate::json::fault::{Fault, Outcome};
@@ -50,6 +50,11 @@ impl<E: Envelope> ChangelogDecoder<E> {
             rowless: 0,
         };
         Ok(Self { envelope, batch })
+    }
+
+    pub fn with_clock(mut self, clock: Clock) -> Self {
+        self.batch.metadata.clock = clock;
+        self
     }
 
     fn append(&mut self, message: &[u8]) -> Result<(), DecodeError> {

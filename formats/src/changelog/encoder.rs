@@ -8,18 +8,40 @@ use crate::json::Json;
 use crate::{EncodeError, EncodeRequest, Encoder, Format};
 
 /// The text before a row, and the text after it.
-pub type Wrapping = [&'static str; 2];
+pub type Wrapping<'a> = [&'a str; 2];
 
 pub struct ChangelogEncoder {
     json: Box<dyn Encoder>,
-    insert: Wrapping,
-    delete: Wrapping,
+    insert: [String; 2],
+    delete: [String; 2],
     out: Vec<u8>,
 }
 
 impl ChangelogEncoder {
-    pub fn new(request: &EncodeRequest<'_>, insert: Wrapping, delete: Wrapping) -> Result<Self> {
+    pub fn new(
+        request: &EncodeRequest<'_>,
+        insert: Wrapping<'_>,
+        delete: Wrapping<'_>,
+    ) -> Result<Self> {
+        let [insert, delete] = [insert, delete].map(|texts| texts.map(str::to_owned));
         Ok(Self { json: Json.encoder(request)?, insert, delete, out: Vec::new() })
+    }
+
+    /// The row is "after" or "before". The members that name an insert and a delete follow it.
+    pub fn before_and_after(
+        request: &EncodeRequest<'_>,
+        [insert, delete]: [&str; 2],
+    ) -> Result<Self> {
+        let options = request.options.clone().with_defaults(&Json.options());
+        let (no_before, no_after) = match options.boolean("encode.ignore-null-fields")? {
+            true => ("", ""),
+            false => (r#""before":null,"#, r#""after":null,"#),
+        };
+        Self::new(
+            request,
+            [&format!(r#"{{{no_before}"after":"#), &format!(",{insert}}}")],
+            [r#"{"before":"#, &format!(",{no_after}{delete}}}")],
+        )
     }
 }
 
@@ -34,8 +56,8 @@ impl Encoder for ChangelogEncoder {
         let mut kinds = kinds.iter();
         json.encode(columns, &[], &mut |row| {
             let [head, tail] = match kinds.next() {
-                Some(RowKind::UpdateBefore | RowKind::Delete) => *delete,
-                Some(RowKind::Insert | RowKind::UpdateAfter) | None => *insert,
+                Some(RowKind::UpdateBefore | RowKind::Delete) => &*delete,
+                Some(RowKind::Insert | RowKind::UpdateAfter) | None => &*insert,
             };
             out.clear();
             out.extend_from_slice(head.as_bytes());

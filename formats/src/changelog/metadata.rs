@@ -2,7 +2,8 @@
 
 use arrow::array::{ArrayRef, UInt32Array};
 use mqflow_connector_api::{Error, Result};
-use mqflow_types::{Field, SqlType};
+use mqflow_types::calendar::NANOS_PER_DAY;
+use mqflow_types::{Field, NANOS_PER_SECOND, SqlType};
 
 use super::changes::gather;
 use super::image::{DAYS, refuse};
@@ -11,15 +12,24 @@ use crate::json::codec::Codec;
 use crate::json::context::JsonContext;
 use crate::json::fault::Outcome;
 use crate::json::scanner::Scanner;
-use crate::parse::TimestampStandard;
+use crate::parse::{self, TimestampStandard};
 
 pub const INSTANT: SqlType = SqlType::TimestampLtz(3);
 
-const MILLIS_PER_DAY: i64 = 86_400_000;
 const NANOS_PER_MILLI: i128 = 1_000_000;
+
+/// How an envelope spells a time.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Millis,
+    Seconds,
+    /// A date and a time in UTC, with a blank or a `T` between them. Flink keeps milliseconds.
+    Text,
+}
 
 /// A key is an index among the fields that the format offers.
 pub struct Metadata {
+    pub clock: Clock,
     readers: Vec<Reader>,
     requested: Vec<usize>,
     /// One entry per event that has rows.
@@ -32,7 +42,7 @@ pub struct Metadata {
 
 enum Reader {
     Unwanted,
-    EpochMillis,
+    Time,
     Json(Box<Codec>),
 }
 
@@ -45,13 +55,14 @@ impl Metadata {
         let used: Vec<bool> = offered.iter().map(|field| keys.contains(&field.name)).collect();
         let reader = |(field, used): (&Field, &bool)| match &field.sql_type {
             _ if !used => Reader::Unwanted,
-            SqlType::TimestampLtz(_) => Reader::EpochMillis,
+            SqlType::TimestampLtz(_) => Reader::Time,
             other => {
                 let path = format!("value.{}", field.name);
                 Reader::Json(Codec::new(path, other, true, TimestampStandard::Sql).into())
             }
         };
         Ok(Self {
+            clock: Clock::Millis,
             readers: offered.iter().zip(&used).map(reader).collect(),
             requested: keys.iter().map(find).collect::<Result<_>>()?,
             entries: BatchBuilder::new(offered, &used),
@@ -82,7 +93,7 @@ impl Metadata {
         column.truncate(entry);
         match &mut self.readers[key] {
             Reader::Json(codec) => codec.read(scanner, column, context)?,
-            _ => read_epoch_millis(member, scanner, column, context)?,
+            _ => read_time(self.clock, member, scanner, column, context)?,
         }
         self.open_bytes += scanner.since(start).len();
         Ok(())
@@ -128,7 +139,22 @@ impl Metadata {
     }
 }
 
-fn read_epoch_millis(
+impl Clock {
+    fn nanos(self, text: &str) -> Option<i128> {
+        let number = || text.parse::<i64>().ok().map(i128::from);
+        match self {
+            Self::Millis => Some(number()? * NANOS_PER_MILLI),
+            Self::Seconds => Some(number()? * NANOS_PER_SECOND),
+            Self::Text => [TimestampStandard::Sql, TimestampStandard::Iso8601]
+                .into_iter()
+                .find_map(|standard| parse::timestamp(text.as_bytes(), standard))
+                .map(|nanos| nanos - nanos.rem_euclid(NANOS_PER_MILLI)),
+        }
+    }
+}
+
+fn read_time(
+    clock: Clock,
     member: &str,
     scanner: &mut Scanner<'_>,
     column: &mut ColumnBuilder,
@@ -136,16 +162,23 @@ fn read_epoch_millis(
 ) -> Outcome {
     let first = scanner.peek();
     let start = scanner.mark();
-    let millis = match first {
+    let nanos = match first {
         Some(b'n') => return scanner.word("null").map(|_| column.push_null()),
         Some(b'{' | b'[') => None,
-        _ => scanner.scalar(&mut context.scratch)?.1.trim().parse::<i64>().ok(),
+        _ => clock.nanos(scanner.scalar(&mut context.scratch)?.1.trim()),
     };
-    match millis.filter(|millis| DAYS.contains(&millis.div_euclid(MILLIS_PER_DAY))) {
-        Some(millis) => column.push_wide(i128::from(millis) * NANOS_PER_MILLI),
+    let years =
+        i128::from(*DAYS.start()) * NANOS_PER_DAY..i128::from(DAYS.end() + 1) * NANOS_PER_DAY;
+    match nanos.filter(|nanos| years.contains(nanos)) {
+        Some(nanos) => column.push_wide(nanos),
         None => {
             scanner.rewind(start);
-            refuse(member, "a time in milliseconds since 1970", scanner, context)?;
+            let wanted = match clock {
+                Clock::Millis => "a time in milliseconds since 1970",
+                Clock::Seconds => "a time in seconds since 1970",
+                Clock::Text => "a date and time",
+            };
+            refuse(member, wanted, scanner, context)?;
             column.push_null();
         }
     }

@@ -1,4 +1,4 @@
-//! Flink's `debezium-json` and `canal-json`: JSON rows in an envelope that says what happened to them.
+//! Flink's changelog formats: JSON rows in an envelope that says what happened to them.
 
 mod canal;
 mod canal_values;
@@ -10,8 +10,11 @@ mod debezium_times;
 mod debezium_values;
 mod decoder;
 mod encoder;
+mod flat;
 mod image;
+mod maxwell;
 mod metadata;
+mod ogg;
 
 use mqflow_connector_api::OptionSpec;
 
@@ -19,10 +22,12 @@ pub use self::canal::CanalJson;
 pub(crate) use self::changes::Changes;
 pub use self::debezium::DebeziumJson;
 pub(crate) use self::debezium::incomplete;
+pub use self::maxwell::MaxwellJson;
+pub use self::ogg::OggJson;
 use crate::Format;
 use crate::json::Json;
 
-/// The options that both formats share with `json`.
+/// The options that they all share with `json`.
 fn json_options() -> Vec<OptionSpec> {
     let shared = [
         "ignore-parse-errors",

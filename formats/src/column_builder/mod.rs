@@ -271,6 +271,14 @@ impl ColumnBuilder {
         }
     }
 
+    /// What tells a pushed key of a map from the others: its bytes, or else its number.
+    pub fn key_at(&self, row: usize) -> (&[u8], i64) {
+        match &self.values {
+            Values::Integers(values) => (&[], values[row]),
+            _ => (self.bytes_at(row), 0),
+        }
+    }
+
     /// Whether two pushed values are equal.
     pub fn same_value(&self, a: usize, b: usize) -> bool {
         let is_null = |row| {

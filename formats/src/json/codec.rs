@@ -272,12 +272,11 @@ impl Codec {
 pub fn close_map(column: &mut ColumnBuilder, first: usize) {
     let keys = &column.items().fields()[0];
     let rows = first..keys.len();
-    let is_new = |row| (first..row).all(|earlier| keys.bytes_at(earlier) != keys.bytes_at(row));
+    let is_new = |row| (first..row).all(|earlier| keys.key_at(earlier) != keys.key_at(row));
     if keys.is_used() && !(rows.len() <= SMALL_MAP_ENTRIES && rows.clone().all(is_new)) {
-        let last_rows: HashMap<_, _> = rows.clone().map(|row| (keys.bytes_at(row), row)).collect();
+        let last_rows: HashMap<_, _> = rows.clone().map(|row| (keys.key_at(row), row)).collect();
         if last_rows.len() < rows.len() {
-            let superseded: Vec<_> =
-                rows.filter(|&it| last_rows[keys.bytes_at(it)] != it).collect();
+            let superseded: Vec<_> = rows.filter(|&it| last_rows[&keys.key_at(it)] != it).collect();
             column.withdraw(superseded.into_iter());
         }
     }

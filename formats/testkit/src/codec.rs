@@ -1,5 +1,8 @@
 //! A format opened on a schema, as a table would open it.
 
+use std::io;
+use std::path::Path;
+
 use arrow::array::ArrayRef;
 use mqflow_connector_api::{Options, Result};
 use mqflow_formats::{
@@ -45,6 +48,16 @@ impl Codec {
     pub fn with(mut self, key: &str, value: impl ToString) -> Self {
         self.options = self.options.with(key, value.to_string());
         self
+    }
+
+    /// Lets the format read the files that its options name, among these paths and contents.
+    pub fn with_files(mut self, files: &[(&str, &[u8])]) -> Result<Self> {
+        let read = |path: &Path| {
+            let file = files.iter().find(|(name, _)| Path::new(name) == path);
+            file.map(|(_, content)| content.to_vec()).ok_or(io::ErrorKind::NotFound.into())
+        };
+        self.options = self.format.with_files(self.options, &read)?;
+        Ok(self)
     }
 
     pub fn decoder(&self) -> Result<Box<dyn Decoder>> {

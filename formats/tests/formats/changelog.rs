@@ -11,6 +11,9 @@ use crate::tables::{nested_types, scalar_types, schemas, tables};
 
 const DEBEZIUM: &str = "debezium-json";
 const CANAL: &str = "canal-json";
+const MAXWELL: &str = "maxwell-json";
+const OGG: &str = "ogg-json";
+const ALL: &[&str] = &[DEBEZIUM, CANAL, MAXWELL, OGG];
 
 const TOKENS: &[&str] = &["{", "}", "[", "]", ",", ":", "\"", "null", "7", "{},", "\"old\":[{}],"];
 
@@ -23,6 +26,20 @@ const DEBEZIUM_EVENTS: &[&str] = &[
 const CANAL_EVENTS: &[&str] = &[
     r#"{"data":[{"id":"1","name":"a"},{"id":"2"}],"es":5,"old":[{"name":null},{"id":"3"}],"table":"t","type":"UPDATE"}"#,
     r#"{"type":"DELETE","table":"t","pkNames":["id"],"sqlType":{"id":4},"data":[{"id":"4"}]}"#,
+];
+
+const MAXWELL_EVENTS: &[&str] = &[
+    r#"{"database":"d","table":"t","type":"update","ts":5,"data":{"id":1,"name":"a"},"old":{"name":null}}"#,
+    r#"{"old":{"id":2},"data":{"id":3,"name":"b"},"primary_key_columns":["id"],"type":"update"}"#,
+    r#"{"type":"bootstrap-start","data":{}}{"type":"bootstrap-insert","data":{"id":4}}"#,
+    r#"{"type":"table-alter","old":{"table":"t"},"def":{},"ts":1477053126000}"#,
+    r#"{"type":"delete","data":{"id":5},"old":{"id":6}}"#,
+];
+
+const OGG_EVENTS: &[&str] = &[
+    r#"{"table":"S.T","op_type":"U","op_ts":"2024-03-15 10:20:30.001999","before":{"id":1,"name":"a"},"after":{"id":2}}"#,
+    r#"{"after":{"id":3},"primary_keys":["id"],"current_ts":"2024-03-15T10:20:31.5","op_type":"I"}"#,
+    r#"{"op_type":"D","before":{"id":4},"after":null}"#,
 ];
 
 fn people(format: &str) -> Codec {
@@ -77,7 +94,7 @@ fn a_tombstone_is_passed_over_and_a_missing_before_points_at_the_replica_identit
 
 #[test]
 fn a_tombstone_may_be_spelt_out() {
-    for format in [DEBEZIUM, CANAL] {
+    for format in ALL {
         assert_eq!(changes(&people(format), &["", " \r\n", "null", "\u{feff}"]), [""; 0]);
     }
     let wrapped = people(DEBEZIUM).with("schema-include", true);
@@ -113,6 +130,47 @@ fn canal_tells_an_old_null_from_an_unchanged_column_in_each_row() {
 }
 
 #[test]
+fn maxwell_tells_an_old_null_from_an_unchanged_column_and_counts_events_with_no_row() {
+    assert_eq!(
+        changes(&people(MAXWELL), MAXWELL_EVENTS),
+        ["-U[1, null]", "+U[1, a]", "-U[2, b]", "+U[3, b]", "+I[4, null]", "-D[5, null]"]
+    );
+    assert_eq!(people(MAXWELL).read(MAXWELL_EVENTS).rowless, 2);
+}
+
+#[test]
+fn goldengate_has_whole_rows_and_times_as_text() {
+    assert_eq!(
+        with_metadata(OGG, &[], |_| true, OGG_EVENTS),
+        [
+            "-U[1, S.T, null, null, 2024-03-15T10:20:30.001Z]",
+            "+U[2, S.T, null, null, 2024-03-15T10:20:30.001Z]",
+            "+I[3, null, [id], 2024-03-15T10:20:31.500Z, null]",
+            "-D[4, null, null, null, null]"
+        ]
+    );
+    assert_eq!(changes(&people(OGG), &OGG_EVENTS[..1]), ["-U[1, a]", "+U[2, null]"]);
+}
+
+#[test]
+fn maxwell_and_goldengate_take_the_options_of_json() {
+    for (format, head, tail) in [
+        (MAXWELL, r#"{"data":"#, r#","type":"insert"}"#),
+        (OGG, r#"{"after":"#, r#","op_type":"I"}"#),
+    ] {
+        let event = |row: &str| format!("{head}{row}{tail}");
+        let codec = Codec::single(format, SqlType::Timestamp(0))
+            .with("timestamp-format.standard", "ISO-8601")
+            .with("encode.ignore-null-fields", true)
+            .with("ignore-parse-errors", true);
+        let good = event(r#"{"v":"2024-03-15T10:20:30"}"#);
+        let columns = codec.read(&[&good, &event(r#"{"v":"soon"}"#)]).columns;
+        assert_eq!(codec.write_text(&columns), [good, event("{}")]);
+        assert!(codec.fault("{").skippable);
+    }
+}
+
+#[test]
 fn a_message_may_hold_several_events_each_with_its_metadata() {
     let event = |id| format!(r#"{{"type":"INSERT","table":"t{id}","data":[{{"id":{id}}}]}}"#);
     let messages = [
@@ -132,6 +190,15 @@ fn a_bad_envelope_is_named() {
         (DEBEZIUM, r#"{"op":"c"}"#, "no \"after\""),
         (DEBEZIUM, r#"{"op":"c","after":"text"}"#, "\"after\" holds `\"text\"`"),
         (DEBEZIUM, r#"{"op":"c","after":{}} x"#, "the end of the message"),
+        (MAXWELL, r#"{"id":1}"#, "no Maxwell envelope"),
+        (MAXWELL, r#"{"type":"insert"}"#, "no \"data\""),
+        (MAXWELL, r#"{"type":"update","data":{}}"#, "no \"old\""),
+        (MAXWELL, r#"{"type":"INSERT","data":{}}"#, "`INSERT`"),
+        (OGG, r#"{"after":{}}"#, "no \"op_type\""),
+        (OGG, r#"{"op_type":"U","after":{}}"#, "before images"),
+        (OGG, r#"{"op_type":"I"}"#, "no \"after\""),
+        (OGG, r#"{"op_type":"T"}"#, "truncated"),
+        (OGG, r#"{"op_type":"K"}"#, "`K`"),
         (CANAL, r#"[]"#, "not a JSON object"),
         (CANAL, r#"{"type":"click"}"#, "`click`"),
         (CANAL, r#"{"type":"MERGE","isDdl":false,"data":[{}]}"#, "`MERGE`"),
@@ -236,7 +303,7 @@ proptest! {
     #[test]
     fn rows_and_their_signs_survive_a_round_trip(
         table in tables(schemas(nested_types(scalar_types()))),
-        format in select(&[DEBEZIUM, CANAL][..]),
+        format in select(ALL),
         omit_nulls: bool,
         kinds in vec(select(&[RowKind::UpdateBefore, RowKind::UpdateAfter, RowKind::Delete][..]), 5),
     ) {
@@ -261,7 +328,7 @@ proptest! {
         forgiving: bool,
         filtered: bool,
     ) {
-        for (format, events) in [(DEBEZIUM, DEBEZIUM_EVENTS), (CANAL, CANAL_EVENTS)] {
+        for (format, events) in ALL.iter().copied().zip([DEBEZIUM_EVENTS, CANAL_EVENTS, MAXWELL_EVENTS, OGG_EVENTS]) {
             let events: Vec<_> = events.iter().map(|event| Some(Vec::from(*event))).collect();
             let messages = [with_mutants(&events, &mutations), noise.clone()].concat();
             let mut codec = people(format).with("ignore-parse-errors", forgiving);

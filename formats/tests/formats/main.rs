@@ -11,6 +11,7 @@ mod delimited;
 mod java_text;
 mod json_reading;
 mod json_writing;
+mod protobuf;
 mod raw;
 
 use mqflow_formats_testkit::{codec, properties, tables};

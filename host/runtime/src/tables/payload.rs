@@ -112,7 +112,9 @@ impl BoundPayload {
             used: vec![false; payload.columns.len()],
             metadata: Vec::new(),
             fields: fields.ok_or_else(|| Error::fatal("the connector named a column too many"))?,
-            options: payload.options.clone().with_defaults(&specs),
+            options: format.with_files(payload.options.clone().with_defaults(&specs), &|path| {
+                std::fs::read(path)
+            })?,
             zone: endpoint.zone,
             strict: endpoint.request.options.is_given(options::DEAD_LETTER_TABLE),
         })

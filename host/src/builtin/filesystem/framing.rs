@@ -1,6 +1,6 @@
 //! How a file holds its messages.
 
-use mqflow_connector_api::{Payload, Result, Table};
+use mqflow_connector_api::{Error, Payload, Result, Table};
 use mqflow_formats::{CsvRows, OpenField};
 
 pub const FRAMING: &str = "framing";
@@ -33,6 +33,10 @@ impl Framing {
         let Payload { format, options, .. } = Payload::from_option(table, "format")?;
         let content = match format.as_str() {
             _ if choice == "base64" => Content::Base64,
+            "protobuf" | "protobuf-confluent" => {
+                return Err(Error::option("format", "names a format that lines cannot hold")
+                    .with_help("set 'framing' = 'base64' for a message per line"));
+            }
             "csv" => Content::Csv(Box::new(CsvRows::new(&options)?)),
             format if format.ends_with("json") => Content::Json,
             _ => Content::Raw,
