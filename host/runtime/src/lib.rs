@@ -11,6 +11,7 @@ mod lookups;
 mod metrics;
 pub mod registry;
 mod resume;
+mod schemas;
 pub mod secrets;
 pub mod settings;
 pub mod shown;

@@ -37,6 +37,11 @@ pub fn remember_options(specs: &[OptionSpec], options: &Options) {
     options.given().filter(|(key, _)| is_secret(key)).for_each(|(_, value)| drop(remember(value)));
 }
 
+/// For a secret that is a part of an option's value.
+pub fn remember_value(value: &str) {
+    remember(value);
+}
+
 /// For a value that SQL can reach, and so cut into pieces.
 pub fn remember_variable(value: &str) {
     let spellings = remember(value);

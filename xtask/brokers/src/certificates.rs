@@ -9,11 +9,11 @@ use crate::tools::{self, INSTALL_HINT};
 pub const AUTHORITY: &str = "ca.pem";
 pub const CLIENT_CERTIFICATE: &str = "client.pem";
 pub const CLIENT_KEY: &str = "client.key";
-pub(crate) const SERVER_CERTIFICATE: &str = "server.pem";
-pub(crate) const SERVER_KEY: &str = "server.key";
+pub const SERVER_CERTIFICATE: &str = "server.pem";
+pub const SERVER_KEY: &str = "server.key";
 
 /// Writes the authority's and the server's files into `folder`. The server is `127.0.0.1` and `localhost`.
-pub(crate) fn issue(folder: &Path) -> Result<()> {
+pub fn issue(folder: &Path) -> Result<()> {
     request(folder, &format!("-subj /CN=test-authority -keyout ca.key -out {AUTHORITY}"))?;
     request(
         folder,
@@ -26,7 +26,7 @@ pub(crate) fn issue(folder: &Path) -> Result<()> {
 }
 
 /// Adds the client's files to a folder that [`issue`] has filled.
-pub(crate) fn issue_for_client(folder: &Path) -> Result<()> {
+pub fn issue_for_client(folder: &Path) -> Result<()> {
     request(
         folder,
         &format!(

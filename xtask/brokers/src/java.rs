@@ -12,7 +12,8 @@ use crate::layout;
 use crate::tools::{self, INSTALL_HINT};
 
 /// These programs are short-lived or mostly idle, and share few cores with the job under test.
-const QUICK_START: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
+pub(crate) const QUICK_START: [&str; 3] =
+    ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
 const RESOLVE_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath";
 
 #[derive(Clone, Debug, Hash)]

@@ -18,6 +18,7 @@ pub mod mosquitto;
 mod ports;
 pub mod process;
 pub mod quick;
+pub mod registry;
 pub mod rocketmq;
 pub mod s3;
 mod server;

@@ -12,6 +12,7 @@ use crate::database::{self, DatabaseServer, Vendor};
 use crate::kafka::{self, Kafka};
 use crate::mosquitto::{self, Mosquitto};
 use crate::process::{Process, Signal};
+use crate::registry::Apicurio;
 use crate::rocketmq::{self, RocketMq, Version};
 use crate::s3::SeaweedFs;
 use crate::server::{self, Lifetime};
@@ -24,16 +25,18 @@ pub enum Broker {
     RocketMq4,
     Mqtt,
     S3,
+    Registry,
     Database(Vendor),
 }
 
 impl Broker {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Kafka,
         Self::RocketMq,
         Self::RocketMq4,
         Self::Mqtt,
         Self::S3,
+        Self::Registry,
         Self::Database(Vendor::Postgres),
         Self::Database(Vendor::MySql),
         Self::Database(Vendor::MariaDb),
@@ -46,6 +49,7 @@ impl Broker {
             Self::RocketMq4 => "rocketmq4",
             Self::Mqtt => "mqtt",
             Self::S3 => "s3",
+            Self::Registry => "registry",
             Self::Database(vendor) => vendor.name(),
         }
     }
@@ -99,6 +103,9 @@ impl Broker {
                 json!({ "address": Mosquitto::start(&folder, options)?.leave_running() })
             }
             Self::S3 => SeaweedFs::start(&folder, lifetime)?.leave_running(),
+            Self::Registry => {
+                json!({ "address": Apicurio::start(&folder, lifetime)?.leave_running() })
+            }
             Self::Database(vendor) => {
                 let options = database::Options { lifetime, ..Default::default() };
                 DatabaseServer::start(vendor, &folder, options)?.leave_running()
@@ -123,6 +130,7 @@ impl Broker {
             Self::RocketMq | Self::RocketMq4 => rocketmq::create_topic(&address, topic, partitions),
             Self::Mqtt => Err(anyhow!("MQTT topics need no creating: just publish to it")),
             Self::S3 => Err(anyhow!("S3 has no topics")),
+            Self::Registry => Err(anyhow!("a schema registry has no topics")),
             Self::Database(_) => Err(anyhow!("a database has no topics")),
         }
         .with_context(|| format!("cannot create topic `{topic}` on {} at {address}", self.name()))

@@ -105,7 +105,11 @@ impl<'a> Output<'a> {
         let [value, key] = [&sink.value, &sink.key].map(|payload| {
             let Some(payload) = payload else { return Ok(None) };
             let columns = payload.columns.iter().map(|column| sink.physical[*column]).collect();
-            payload.encoder().map(|encoder| Some(PartEncoder { encoder, columns }))
+            let mut encoder = payload.encoder()?;
+            if let Some(registry) = &payload.registry {
+                registry.register(encoder.as_mut(), &writers.waiting)?;
+            }
+            Ok(Some(PartEncoder { encoder, columns }))
         });
         let count = sink.endpoint.parallelism;
         let upsert_key = sink.upsert_key();

@@ -75,7 +75,7 @@ impl<'a> Subtask<'a> {
         let follower = Follower::new(watermarks, plan, (number, index), &context.host, &metrics);
         context.follows_splits = follower.is_some();
         let reader = endpoint.registered.connector.open_reader(&endpoint.request, &context);
-        let decoder = BatchDecoder::new(source, context.host.clone(), mailbox)?;
+        let decoder = BatchDecoder::new(attempt.job, source, context.host.clone(), mailbox)?;
         let dead_letters = DeadLetters::new((number, source), writers, &context)?;
         // A preview shows the rows before a failure, and fails on no message past its limit.
         let batch_messages =

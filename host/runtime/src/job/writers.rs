@@ -18,6 +18,7 @@ use crate::flow::encode::Output;
 use crate::flow::outlet::{Outlet, Place};
 use crate::keyed::Senders;
 use crate::resume::positions::stored;
+use crate::schemas::Waiting;
 use crate::tables::Sink;
 
 pub struct Writers<'a> {
@@ -29,6 +30,7 @@ pub struct Writers<'a> {
 
 pub struct SinkWriters<'a> {
     pub sink: &'a Sink,
+    pub waiting: Waiting<'a>,
     pub senders: Mutex<Senders>,
     writers: Vec<Mutex<Watched>>,
     /// `None` where a refused row has nowhere to go.
@@ -140,7 +142,15 @@ impl<'a> Writers<'a> {
                 Ok(Mutex::new(Watched { writer, stall: Stall::new(&context.host) }))
             });
             let writers = writers.collect::<Result<_>>().in_table(&endpoint.table)?;
-            Ok(SinkWriters { sink, senders: Mutex::new(Senders::new(0, None)), writers, refusals })
+            let waiting =
+                Waiting::new(attempt.job, &attempt.context(endpoint, Side::Sink, 0, None).host);
+            Ok(SinkWriters {
+                sink,
+                waiting,
+                senders: Mutex::new(Senders::new(0, None)),
+                writers,
+                refusals,
+            })
         };
         let sinks = attempt.stage.sinks.iter().enumerate().filter(|_| !attempt.job.is_preview());
         let sinks = sinks.map(open_sink).collect::<Outcome<_>>()?;

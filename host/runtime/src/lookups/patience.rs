@@ -14,7 +14,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Patience<'a> {
-    job: &'a RunningJob,
+    pub job: &'a RunningJob,
     table: &'a LookedUp,
     pub host: Host,
 }

@@ -108,7 +108,8 @@ impl Loader<'_> {
         let splits = Discoverer::open(0, source, context, None)?.find()?;
         let mut reader = connector.open_reader(request, context).in_table(table)?;
         reader.assign(splits).in_table(table)?;
-        let mut decoder = BatchDecoder::new(source, context.host.clone(), self.mailbox.clone())?;
+        let (host, mailbox) = (context.host.clone(), self.mailbox.clone());
+        let mut decoder = BatchDecoder::new(self.patience.job, source, host, mailbox)?;
         let messages = BATCH_MESSAGES.min(source.value.batch_limit());
         let mut batch = Batch::new(request.metadata.len(), messages, BATCH_BYTES);
         let mut index = Index::default();

@@ -37,6 +37,7 @@ use mqflow_connector_api::Side;
 use mqflow_expr::user::Overload;
 use mqflow_planner::{Job, SqlError, Table};
 use mqflow_types::SessionZone;
+pub(crate) use payload::BoundPayload;
 pub use payload::SKIP_HEADER;
 pub use repeats::RepeatRule;
 pub use sharing::Sharing;

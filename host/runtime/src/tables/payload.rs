@@ -9,6 +9,7 @@ use mqflow_types::{Field, SessionZone};
 
 use super::{Endpoint, options};
 use crate::failure::suggestion;
+use crate::schemas::SchemaRegistry;
 
 /// What a connector of files calls the option that users look for in the format.
 pub const SKIP_HEADER: &str = "source.skip-header";
@@ -21,6 +22,7 @@ pub struct BoundPayload {
     pub used: Vec<bool>,
     /// The keys of the format's metadata that the job reads.
     pub metadata: Vec<String>,
+    pub registry: Option<SchemaRegistry>,
     fields: Vec<Field>,
     options: Options,
     zone: SessionZone,
@@ -88,6 +90,9 @@ impl BoundPayload {
         let format = find_format(endpoint, payload)?;
         let specs = format.options();
         crate::secrets::remember_options(&specs, &payload.options);
+        // Before any refusal, as it finds the secrets within options.
+        let registry = (format.uses_registry(&payload.options))
+            .then(|| SchemaRegistry::new(&payload.options, default_subject(endpoint, payload)));
         for (key, _) in payload.options.given() {
             let owner = format!("the {} format", format.name());
             options::spec_of(&specs, key)
@@ -111,6 +116,7 @@ impl BoundPayload {
             columns: payload.columns.clone(),
             used: vec![false; payload.columns.len()],
             metadata: Vec::new(),
+            registry: registry.transpose()?,
             fields: fields.ok_or_else(|| Error::fatal("the connector named a column too many"))?,
             options: format.with_files(payload.options.clone().with_defaults(&specs), &|path| {
                 std::fs::read(path)
@@ -139,6 +145,13 @@ impl BoundPayload {
         let Self { fields, options, zone, .. } = self;
         self.format.encoder(&EncodeRequest { fields, options, zone: *zone })
     }
+}
+
+/// What Confluent's serializers call the schema of a topic's keys or values.
+fn default_subject(endpoint: &Endpoint, payload: &Payload) -> Option<String> {
+    let [topic] = endpoint.request.options.list("topic", ';')[..] else { return None };
+    let is_key = payload.format_option.as_ref().is_some_and(|option| option.starts_with("key."));
+    Some(format!("{topic}-{}", if is_key { "key" } else { "value" }))
 }
 
 /// Other engines skip a header in the format. Here that is the job of the connector that has files.

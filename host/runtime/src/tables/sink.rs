@@ -78,6 +78,7 @@ impl Sink {
         }
         for payload in value.iter().chain(&key) {
             payload.encoder().in_table(table)?;
+            payload.registry.iter().try_for_each(|it| it.subject().map(drop)).in_table(table)?;
         }
         let mut sink = Self { endpoint, plan, value, key, physical, metadata: feeds };
         sink.set_width(1)?;

@@ -23,8 +23,12 @@ impl BatchDecoder<'_> {
         let mut key_rows = Vec::with_capacity(messages.len());
         let mut decoded = 0;
         for rows in messages.chunk_by(|a, b| a == b) {
-            let index = rows[0] as usize;
-            let added = match decoder.decode(batch.keys().get(index)) {
+            let key = batch.keys().get(rows[0] as usize);
+            let added = match decoder.format.decode(key) {
+                Err(error) => decoder.decode_again(key, error)?,
+                added => added,
+            };
+            let added = match added {
                 Ok(added @ (0 | 1)) => added as u32,
                 Err(error) if error.skippable && self.source.dead_letters.is_none() => 0,
                 Err(error) => bad.add(rows[0], Fault::from(error).in_key()).map(|()| 0)?,
@@ -36,7 +40,7 @@ impl BatchDecoder<'_> {
             key_rows.extend(std::iter::repeat_n((added > 0).then_some(decoded), rows.len()));
             decoded += added;
         }
-        let key = decoder.finish();
+        let key = decoder.format.finish();
         key.warnings.iter().for_each(|warning| self.host.warn(warning));
         let key_rows = UInt32Array::from(key_rows);
         key.columns

@@ -1,6 +1,7 @@
 //! Turns a batch of messages into a table's rows.
 
 mod keys;
+mod part;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,11 +10,13 @@ use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::concat;
 use mqflow_connector_api::{Batch, Error, Host};
 use mqflow_expr::Cast;
-use mqflow_formats::{DecodeError, Decoder, DropLogging, Dropped};
+use mqflow_formats::{DecodeError, DropLogging, Dropped};
 use mqflow_types::Field;
 use mqflow_types::Rows;
 
+use self::part::PartDecoder;
 use super::{metadata, upserts};
+use crate::RunningJob;
 use crate::bad::{BadMessages, Fault};
 use crate::failure::{Failure, InTable, Outcome};
 use crate::job::services::Mailbox;
@@ -24,8 +27,8 @@ const SET_ASIDE: &str = "to set such messages aside, give the table a 'dead-lett
 
 pub struct BatchDecoder<'a> {
     source: &'a Source,
-    value: Box<dyn Decoder>,
-    key: Option<Box<dyn Decoder>>,
+    value: PartDecoder<'a>,
+    key: Option<PartDecoder<'a>>,
     host: Host,
     mailbox: Arc<Mailbox>,
     last_drop_logged: Option<Instant>,
@@ -41,10 +44,15 @@ struct Skipped {
 }
 
 impl<'a> BatchDecoder<'a> {
-    pub fn new(source: &'a Source, host: Host, mailbox: Arc<Mailbox>) -> Outcome<Self> {
+    pub fn new(
+        job: &'a RunningJob,
+        source: &'a Source,
+        host: Host,
+        mailbox: Arc<Mailbox>,
+    ) -> Outcome<Self> {
         let table = &source.endpoint.table;
-        let key = source.key.as_ref().map(|key| key.decoder()).transpose().in_table(table)?;
-        let value = source.value.decoder().in_table(table)?;
+        let open = |payload| PartDecoder::new(job, table, payload, &host);
+        let (key, value) = (source.key.as_ref().map(open).transpose()?, open(&source.value)?);
         Ok(Self {
             value,
             key,
@@ -68,7 +76,10 @@ impl<'a> BatchDecoder<'a> {
             let decoded = match marked {
                 Some(cause) => Err(self.unreadable(cause)),
                 None if has_tombstones && batch.values().get(index).is_none() => Ok(1),
-                None => self.value.decode(batch.values().get(index)),
+                None => match self.value.format.decode(batch.values().get(index)) {
+                    Err(error) => self.value.decode_again(batch.values().get(index), error)?,
+                    decoded => decoded,
+                },
             };
             match decoded {
                 Ok(rows) => messages.extend(std::iter::repeat_n(index as u32, rows)),
@@ -80,7 +91,7 @@ impl<'a> BatchDecoder<'a> {
             }
         }
         self.report_skipped(skipped);
-        let mut value = self.value.finish();
+        let mut value = self.value.format.finish();
         if has_tombstones {
             value.kinds = upserts::kinds(batch, &messages);
             value.columns = upserts::with_deletes(value.columns, &value.kinds)?;
@@ -179,7 +190,7 @@ impl<'a> BatchDecoder<'a> {
 impl Drop for BatchDecoder<'_> {
     fn drop(&mut self) {
         for decoder in std::iter::once(&mut self.value).chain(&mut self.key) {
-            decoder.last_warnings().iter().for_each(|warning| self.host.warn(warning));
+            decoder.format.last_warnings().iter().for_each(|warning| self.host.warn(warning));
         }
     }
 }
