@@ -48,8 +48,8 @@ fn no_option_is_taken_and_then_ignored() {
         .stderr_has("fields.b.min");
     check_table("a INT", "'connector' = 'datagen', 'rows-per-second' = '0'")
         .stderr_has("1 or more");
-    check_table("a INT", "'connector' = 'filesystem', 'path' = 's3://b', 'format' = 'json'")
-        .stderr_has("only local paths");
+    check_table("a INT", "'connector' = 'filesystem', 'path' = 'hdfs://b', 'format' = 'json'")
+        .stderr_has("only local paths and s3://");
 }
 
 #[test]

@@ -257,11 +257,6 @@ fn a_file_that_does_not_fit_the_table_gets_the_cause_and_the_fix() {
 }
 
 #[test]
-fn avro_needs_base64_framing() {
-    people("'format' = 'avro'", "").check().exit_code(2).stderr_has("'framing' = 'base64'");
-}
-
-#[test]
 fn a_line_past_the_size_limit_is_refused() {
     let job = people(JSON, "{}\n");
     let file = std::fs::File::options().write(true).open(job.dir().join("in")).unwrap();

@@ -8,6 +8,7 @@ mod dead_letters;
 mod errors;
 mod expansion;
 mod files;
+mod files_read;
 mod files_replaced;
 mod files_unpublished;
 mod functions;

@@ -23,12 +23,21 @@ pub struct Filesystem {
 
 impl Connector for Filesystem {
     fn describe(&self) -> Descriptor {
-        let mut descriptor = Descriptor::new("filesystem", "Local files, a message per line");
+        let mut descriptor = Descriptor::new("filesystem", "Files on disk or in S3");
         descriptor.source = Some(Guarantee::ExactlyOnce);
         descriptor.sink = Some(Guarantee::ExactlyOnce);
+        descriptor.partitions = true;
         let shared = vec![
-            OptionSpec::text("path", "A file or folder to read, or a folder to write.").required(),
-            OptionSpec::text("format", "The format of a line.").required(),
+            OptionSpec::text(
+                "path",
+                "A file or folder to read, or a folder to write: a local path, or an `s3://` URL.",
+            )
+            .required(),
+            OptionSpec::text(
+                "format",
+                "The format of a line, or `parquet` or `avro` for whole files.",
+            )
+            .required(),
             OptionSpec::choice(FRAMING, &framing::CHOICES, "How a file is cut into messages.")
                 .default("records"),
             OptionSpec::text(partition_names::DEFAULT_NAME, "Stands for NULL in a folder's name.")
@@ -85,7 +94,7 @@ fn path_of(table: &Table) -> Result<PathBuf> {
     match local.split_once("://") {
         Some((scheme, _)) => {
             Err(Error::option("path", format_args!("names the file system '{scheme}'"))
-                .with_help("only local paths are supported"))
+                .with_help("only local paths and s3:// URLs are supported"))
         }
         None if local.is_empty() => Err(Error::option("path", "is empty")),
         None => Ok(Path::new(local).components().collect()),

@@ -49,7 +49,8 @@ impl Backlog {
     /// Counts a file that is about to be read.
     pub fn expect(&self, path: &str, position: &FilePosition) {
         // A file that cannot be read gets its error when its turn comes.
-        let size = std::fs::metadata(path).map_or(0, |file| file.len());
+        let on_disk = || std::fs::metadata(path).map_or(0, |file| file.len());
+        let size = position.stamp.map_or_else(on_disk, |stamp| stamp.size);
         let mut left = self.0.lock();
         left.bytes += size.saturating_sub(position.offset);
         left.unfinished_files += 1;
@@ -61,6 +62,11 @@ impl Backlog {
 
     pub fn take_file(&self) -> Option<(String, FilePosition)> {
         self.0.lock().waiting.pop_front()
+    }
+
+    /// For one that could not be opened yet.
+    pub fn put_back(&self, path: String, position: FilePosition) {
+        self.0.lock().waiting.push_front((path, position));
     }
 
     /// Reports the records left as the lag, estimated from the size of those read so far.

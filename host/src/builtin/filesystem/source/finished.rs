@@ -1,13 +1,14 @@
 //! Watches the files that a reader has finished, since another file can take the name of one.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fmt::Display;
 use std::time::{Duration, Instant, SystemTime};
 
 use mqflow_connector_api::{Host, Options, Result, Snapshot, Split, Stall, Table};
 
-use super::position::{FilePosition, Stamp, millis};
+use super::open_file::{Layout, OpenFile};
+use super::position::{FilePosition, millis};
+use super::store::{Sighting, Store};
 use super::{FORGET_AFTER, MONITOR_INTERVAL};
 
 pub struct Finished {
@@ -57,46 +58,55 @@ impl Finished {
     }
 
     /// Opens and hands over a file whose content may have changed.
-    pub fn take_changed(&mut self) -> Result<Option<(File, String, FilePosition)>> {
+    pub fn take_changed(&mut self, layout: &Layout) -> Result<Option<OpenFile>> {
         if self.changed.is_empty() && self.next_round.is_some_and(|due| due <= Instant::now()) {
             match self.trouble.take() {
                 Some(cause) => self.stall.report(cause),
                 None => self.stall.clear(),
             }
-            self.look_at_all()?;
+            self.look_at_all(&layout.store)?;
             self.next_round = self.interval.and_then(|it| Instant::now().checked_add(it));
         }
-        while let Some(path) = self.changed.pop_front() {
-            match File::open(&path) {
-                Ok(file) => return Ok(self.files.remove(&path).map(|saved| (file, path, saved))),
-                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-                Err(cause) => self.trouble = Some(unreadable(&path, &cause, &self.host)),
+        // It stays in the queue through an outage.
+        while let Some(path) = self.changed.front() {
+            let opened = match (layout.store.open(path), self.files.get(path)) {
+                (Ok(Some(file)), Some(saved)) => Some(layout.resume(file, *saved)?),
+                (Ok(_), _) => None,
+                (Err(error), _) if error.is_retryable() => return Err(error),
+                (Err(error), _) => {
+                    self.trouble = Some(unreadable(path, &error, &self.host));
+                    None
+                }
+            };
+            self.changed.pop_front();
+            if let Some(file) = opened {
+                self.files.remove(&file.id);
+                return Ok(Some(file));
             }
         }
         Ok(None)
     }
 
-    fn look_at_all(&mut self) -> Result<()> {
+    fn look_at_all(&mut self, store: &Store) -> Result<()> {
+        if self.files.is_empty() {
+            return Ok(());
+        }
+        let survey = store.survey()?;
         let now = millis(SystemTime::now());
         let mut forgotten = Vec::new();
         for (path, saved) in &mut self.files {
-            match fs::metadata(path) {
-                Ok(file) if file.is_file() => {
-                    let stamp = Stamp::of(&file);
+            match survey.look_at(path) {
+                Ok(Sighting::File(stamp)) => {
                     let can_wait = self.interval.is_some()
                         && saved.stamp.is_some_and(|earlier| stamp.may_be_refilling(&earlier));
                     if (saved.stamp != Some(stamp) || saved.gone_since.is_some()) && !can_wait {
                         self.changed.push_back(path.clone());
                     }
                 }
-                // A pipe has nothing to read again.
-                Ok(file) if !file.is_dir() => {}
-                Err(cause)
-                    if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+                Ok(Sighting::Pipe) => {}
+                Err(cause) => self.trouble = Some(unreadable(path, &cause, &self.host)),
+                Ok(Sighting::Gone) => match saved.gone_since.map(|since| now.saturating_sub(since))
                 {
-                    self.trouble = Some(unreadable(path, &cause, &self.host));
-                }
-                _ => match saved.gone_since.map(|since| now.saturating_sub(since)) {
                     None => {
                         saved.gone_since = Some(now);
                         self.news.splits.push(Split::new(path, saved)?);
@@ -116,7 +126,7 @@ impl Finished {
     }
 }
 
-fn unreadable(path: &str, cause: &std::io::Error, host: &Host) -> String {
+fn unreadable(path: &str, cause: &dyn Display, host: &Host) -> String {
     let cause = format!("cannot tell whether {path} is still the file that was read: {cause}");
     host.warn(&cause);
     cause

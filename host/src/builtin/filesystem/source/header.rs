@@ -1,7 +1,6 @@
 //! The lines at the top of a file that hold no data.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use mqflow_connector_api::{Host, Result, Table};
 use mqflow_formats::CsvRows;
@@ -10,6 +9,7 @@ use mqflow_runtime::tables::SKIP_HEADER;
 use super::framing::{Content, Framing};
 use super::position::FilePosition;
 use super::records::Records;
+use crate::builtin::filesystem::file_columns;
 
 /// How far below a title its header is looked for.
 const MOST_TITLE_ROWS: usize = 20;
@@ -22,7 +22,9 @@ pub struct Header {
 
 impl Header {
     pub fn new(table: &Table, host: Host) -> Result<Self> {
-        let columns = table.columns.iter().map(|column| column.name.to_lowercase()).collect();
+        let columns = Vec::from_iter(
+            file_columns(table).iter().map(|at| table.columns[*at].name.to_lowercase()),
+        );
         Ok(Self { skip: table.options.boolean(SKIP_HEADER)?, columns, host })
     }
 
@@ -37,18 +39,15 @@ impl Header {
             }
             let Some(fields) = rows.fields(file.record()) else { return Ok(true) };
             let names = names(&fields);
-            if self.skip
-                && !self.is_header(&names)
-                && self.is_above_header(
-                    &names,
-                    &file.id,
-                    line,
-                    rows_below(file, line, framing, rows),
-                )
-            {
-                return Ok(true);
+            if self.skip && !self.is_header(&names) {
+                // No row has left the file yet, so after an outage it can be read from its start.
+                let below = rows_below(file, line, framing, rows)
+                    .inspect_err(|_| file.position = FilePosition::default())?;
+                if self.is_above_header(&names, &file.file.id, line, below) {
+                    return Ok(true);
+                }
             }
-            self.compare_with_columns(&names, &file.id, line);
+            self.compare_with_columns(&names, &file.file.id, line);
         } else if file.record().trim_ascii().is_empty() {
             return Ok(self.skip);
         }
@@ -129,22 +128,25 @@ fn names(fields: &[String]) -> Vec<String> {
 }
 
 /// The first rows after `line`, read apart so that `file` stays where it is. A pipe cannot be read
-/// twice, and a fault is left for the reader to report.
-fn rows_below(file: &Records, line: u64, framing: &Framing, csv: &CsvRows) -> Vec<Row> {
+/// twice, and a lasting fault is left for the reader to report.
+fn rows_below(file: &Records, line: u64, framing: &Framing, csv: &CsvRows) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    if Path::new(&file.id).is_file()
-        && let Ok(mut ahead) = Records::open(file.id.clone(), FilePosition::default(), framing)
-    {
+    let mut read = || -> Result<()> {
+        let mut ahead = Records::resume(file.file.clone(), FilePosition::default(), framing)?;
         let mut left = MOST_TITLE_ROWS + 1;
         while left > 0
-            && let Ok(Some(at)) = ahead.advance(framing)
+            && let Some(at) = ahead.advance(framing)?
         {
             let Some(fields) = csv.fields(ahead.record()) else { continue };
             left -= 1;
             rows.extend((at > line).then(|| Row { line: at, names: names(&fields) }));
         }
+        Ok(())
+    };
+    match (!file.file.is_pipe()).then(&mut read) {
+        Some(Err(error)) if error.is_retryable() => Err(error),
+        _ => Ok(rows),
     }
-    rows
 }
 
 /// Whether the record is Excel's `sep=;`. One that contradicts the table is an error.

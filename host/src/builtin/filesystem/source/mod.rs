@@ -1,13 +1,18 @@
 //! Reading files.
 
 mod backlog;
+mod container_rows;
 mod finder;
 mod finished;
 mod header;
 mod input;
+mod open_file;
+mod partitions;
 mod position;
 mod reader;
 mod records;
+mod store;
+mod stored_file;
 
 use mqflow_connector_api::{
     Context, Guarantee, MetadataSpec, MetadataType, OptionSpec, Options, Reader, Result,
@@ -16,10 +21,19 @@ use mqflow_connector_api::{
 use mqflow_runtime::tables::{RELOAD_AFTER, SKIP_HEADER};
 
 use self::backlog::Backlogs;
-use super::{absolute_path_of, cannot, framing, path_of, payload_of};
+use self::partitions::Partitions;
+use self::store::Store;
+use super::containers::Container;
+use super::{absolute_path_of, cannot, file_columns, framing, path_of, payload_of};
 
 const MONITOR_INTERVAL: &str = "source.monitor-interval";
 const FORGET_AFTER: &str = "source.forget-after";
+const PATH_PATTERN: &str = "source.path.regex-pattern";
+const STATISTICS: &str = "source.report-statistics";
+
+const FILE_NAME: &str = "file.name";
+const FILE_SIZE: &str = "file.size";
+const FILE_MODIFIED: &str = "file.modification-time";
 
 pub fn options() -> Vec<OptionSpec> {
     let options = [
@@ -27,6 +41,12 @@ pub fn options() -> Vec<OptionSpec> {
         OptionSpec::duration(MONITOR_INTERVAL, "Never end, and look for new files this often."),
         OptionSpec::duration(FORGET_AFTER, "How long a read file is remembered once it is gone.")
             .default("7d"),
+        OptionSpec::text(PATH_PATTERN, "Read only the files whose whole `file.path` matches this."),
+        OptionSpec::choice(
+            STATISTICS,
+            &["NONE", "ALL"],
+            "No plan uses statistics, so `ALL` gets a warning.",
+        ),
         OptionSpec::duration(RELOAD_AFTER, "When a lookup join reads the files again.")
             .default("1h"),
     ];
@@ -35,23 +55,41 @@ pub fn options() -> Vec<OptionSpec> {
 
 pub fn metadata() -> Vec<MetadataSpec> {
     vec![
-        MetadataSpec::new("file.path", MetadataType::String, "The file's full path."),
-        MetadataSpec::new("file.name", MetadataType::String, "The file's name."),
+        MetadataSpec::new(
+            "file.path",
+            MetadataType::String,
+            "The file's full path; in S3, what follows the bucket.",
+        ),
+        MetadataSpec::new(FILE_NAME, MetadataType::String, "The file's name."),
+        MetadataSpec::new(FILE_SIZE, MetadataType::BigInt, "The file's bytes, as it is stored."),
+        MetadataSpec::new(FILE_MODIFIED, MetadataType::Instant, "When the file was last written."),
     ]
 }
 
 pub fn plan(table: &Table) -> Result<SourcePlan> {
-    let mut plan = SourcePlan::new(payload_of(table)?);
+    let mut plan = SourcePlan::new(match container_of(table)? {
+        Some(container) => container.payload(),
+        None => payload_of(table)?,
+    });
+    plan.key = Partitions::payload(table)?;
+    finder::pattern_of(table)?;
+    if table.options.get(STATISTICS).is_some_and(|it| it.trim().eq_ignore_ascii_case("ALL")) {
+        plan.warnings.push(format!("'{STATISTICS}' has no effect: no plan uses statistics"));
+    }
     plan.guarantee = Guarantee::ExactlyOnce;
-    plan.identity = absolute_path_of(table)?;
+    plan.identity = Store::identity(table)?;
     table.options.duration(FORGET_AFTER)?;
     plan.discovery_interval = table.options.optional(MONITOR_INTERVAL, Options::duration)?;
     plan.bounded = plan.discovery_interval.is_none();
     Ok(plan)
 }
 
+fn container_of(table: &Table) -> Result<Option<Container>> {
+    Container::of(table, &file_columns(table))
+}
+
 pub fn open_finder(table: &Table) -> Result<Box<dyn SplitFinder>> {
-    Ok(Box::new(finder::FileFinder { root: path_of(table)? }))
+    Ok(Box::new(finder::FileFinder::new(table)?))
 }
 
 #[derive(Default)]

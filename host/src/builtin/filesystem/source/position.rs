@@ -5,21 +5,23 @@ use std::io::{self, BufRead};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use mqflow_objects::Object;
 use serde::{Deserialize, Serialize};
 
 /// The coarsest file systems count time in steps of this length.
 const CLOCK_STEP: Duration = Duration::from_secs(2);
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FilePosition {
-    /// Counts the bytes after conversion, if the file is UTF-16.
+    /// Counts the bytes after unpacking, and after conversion from UTF-16.
     pub offset: u64,
+    /// In a container, its rows.
     pub lines: u64,
     /// Whether the place where a header could stand has been passed.
     pub past_header: bool,
     pub done: bool,
-    /// The CRC-32 of the bytes before `offset`. Older state has none.
+    /// The CRC-32 of the bytes before `offset`, or a container's fingerprint. Older state has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum: Option<u32>,
     /// Taken before the file was last read.
@@ -33,9 +35,9 @@ pub struct FilePosition {
 /// While this stays the same, so does the file's content.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
-    /// The inode, and the time of its creation, as its number is soon used again.
+    /// The inode, and the time of its creation, as its number is soon used again. In S3, the version.
     file: (u64, Option<u64>),
-    size: u64,
+    pub size: u64,
     changed: (i64, i64),
     /// A second change may have the same time, so the file gets another look once this is over.
     is_recent: bool,
@@ -52,6 +54,11 @@ impl Stamp {
         }
     }
 
+    pub fn of_object(object: &Object) -> Self {
+        let version = crc32fast::hash(object.version.trim_matches('"').as_bytes());
+        Self { file: (version.into(), None), size: object.size, changed: (0, 0), is_recent: false }
+    }
+
     /// Whether a copy of the `earlier` file may be under way.
     pub fn may_be_refilling(&self, earlier: &Self) -> bool {
         self.is_recent && self.size < earlier.size
@@ -59,6 +66,10 @@ impl Stamp {
 }
 
 impl FilePosition {
+    pub fn reopened(self, stamp: Stamp) -> Self {
+        Self { done: false, stamp: Some(stamp), gone_since: None, ..self }
+    }
+
     /// Reads `input` up to this position. Returns the checksum so far, unless it is another file.
     pub fn recognise(&self, input: &mut impl BufRead, stamp: &Stamp) -> io::Result<Option<u32>> {
         let (mut hasher, mut left) = (crc32fast::Hasher::new(), self.offset);

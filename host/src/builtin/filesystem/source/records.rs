@@ -1,22 +1,21 @@
 //! Cuts one file into records: a line each, or the lines of one CSV row or JSON value.
 
-use std::fs::File;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 use std::ops::Range;
-use std::path::Path;
+use std::sync::Arc;
 
 use mqflow_connector_api::{Error, Result};
 use mqflow_formats::{MAX_MESSAGE_BYTES, OpenField};
 
-use super::cannot;
 use super::framing::{Content, FRAMING, Framing, Open};
-use super::input::{Input, check_kind, is_marked_utf16, wind};
-use super::position::{FilePosition, Stamp};
+use super::input::{Input, wind};
+use super::position::FilePosition;
+use super::stored_file::StoredFile;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 pub struct Records {
-    pub id: String,
+    pub file: Arc<StoredFile>,
     /// Its checksum lags until [`Self::settle`].
     pub position: FilePosition,
     /// Whether the saved position was in another file of this name.
@@ -34,35 +33,13 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn open(id: String, position: FilePosition, framing: &Framing) -> Result<Self> {
-        let file = File::open(&id).map_err(|cause| {
-            cannot("read", Path::new(&id))(cause).with_help(
-                "the job has yet to finish this file: make it readable, or put an empty file in its \
-                 place if it is gone for good",
-            )
-        })?;
-        Self::resume(file, id, position, framing)
-    }
-
     /// Goes on from `saved` if that is a position in this file, and else starts at its beginning.
-    pub fn resume(file: File, id: String, saved: FilePosition, framing: &Framing) -> Result<Self> {
-        let path = Path::new(&id);
-        let mut start = Vec::new();
-        (&file).take(4).read_to_end(&mut start).map_err(cannot("read", path))?;
-        check_kind(path, &start, framing)?;
-        let is_utf16 = framing.is_text() && is_marked_utf16(&start);
-        let stamp = Stamp::of(&file.metadata().map_err(cannot("read", path))?);
-        let (input, checksum) =
-            wind(file, start, is_utf16, &saved, &stamp).map_err(cannot("read", path))?;
+    pub fn resume(file: Arc<StoredFile>, saved: FilePosition, framing: &Framing) -> Result<Self> {
+        let (input, checksum) = wind(&file, &saved, framing)?;
         let position = if checksum.is_some() { saved } else { FilePosition::default() };
         Ok(Self {
-            id,
-            position: FilePosition {
-                done: false,
-                stamp: Some(stamp),
-                gone_since: None,
-                ..position
-            },
+            position: position.reopened(file.stamp),
+            file,
             is_replacement: checksum.is_none(),
             input,
             passed: 0,
@@ -128,12 +105,14 @@ impl Records {
         let most_with_marks = BYTE_ORDER_MARK.len() + limit + "\r\n".len();
         self.settle();
         self.record.clear();
-        let mut open = None;
+        let (mut open, before) = (None, self.position);
         loop {
             let start = self.record.len();
             let cr_ends_line = matches!(framing.content, Content::Csv(_));
-            let read = self.append_line(cr_ends_line, most_with_marks);
-            read.map_err(cannot("read", Path::new(&self.id)))?;
+            if let Err(cause) = self.append_line(cr_ends_line, most_with_marks) {
+                self.position = before;
+                return Err(self.file.fault(cause));
+            }
             let length = (self.record.len() - start) as u64;
             self.hasher.update(&self.record[start..]);
             if self.position.offset == 0 && self.record.starts_with(BYTE_ORDER_MARK) {
@@ -174,7 +153,7 @@ impl Records {
     }
 
     pub fn fault(&self, line: u64, cause: &str) -> Error {
-        Error::fatal(format_args!("{}, line {line}: {cause}", self.id))
+        Error::fatal(format_args!("{}, line {line}: {cause}", self.file.id))
     }
 
     fn unending(&self, line: u64, cause: &str, open: Option<Open>) -> Error {
@@ -221,6 +200,11 @@ mod tests {
 
     use super::*;
 
+    fn open(id: &str, position: FilePosition, framing: &Framing) -> Records {
+        let file = StoredFile::on_disk(id, std::fs::File::open(id).unwrap()).unwrap();
+        Records::resume(file.into(), position, framing).unwrap()
+    }
+
     #[test]
     fn records_and_offsets_hold_across_refills_of_the_buffer() {
         let rows = CsvRows::new(&Options::default()).unwrap();
@@ -229,7 +213,7 @@ mod tests {
         let text: String = lines.iter().flat_map(|&(record, end)| [record, end]).collect();
         let folder = Job::new("");
         let id = folder.write("in", text.as_bytes()).display().to_string();
-        let mut file = Records::open(id, FilePosition::default(), &framing).unwrap();
+        let mut file = open(&id, FilePosition::default(), &framing);
         let mut offset = 0;
         for (record, end) in lines {
             file.advance(&framing).unwrap().unwrap();
@@ -252,13 +236,13 @@ mod tests {
             let id = folder.write("in", contents).display().to_string();
             let mut position = FilePosition::default();
             for (line, record) in [(1, "张"), (2, "\"a\r\nb\""), (4, "c")] {
-                let mut file = Records::open(id.clone(), position, &framing).unwrap();
+                let mut file = open(&id, position, &framing);
                 assert_eq!(file.advance(&framing).unwrap(), Some(line));
                 assert_eq!(file.record(), record.as_bytes());
                 file.settle();
                 position = file.position;
             }
-            let mut file = Records::open(id, position, &framing).unwrap();
+            let mut file = open(&id, position, &framing);
             assert_eq!(file.advance(&framing).unwrap(), None);
         }
     }
