@@ -7,6 +7,7 @@ mod contract;
 mod dead_letters;
 mod embedded;
 mod faults;
+mod files;
 mod guarantees;
 mod keys;
 mod limits;

@@ -5,6 +5,7 @@ mod aliyun;
 mod contract;
 mod example;
 mod faults;
+mod files;
 mod limits;
 mod observing;
 mod options;

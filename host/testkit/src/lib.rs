@@ -9,6 +9,7 @@ pub mod cmq;
 pub mod contract;
 pub mod database;
 pub mod faults;
+pub mod files;
 pub mod flink;
 mod job;
 pub mod kafka;

@@ -11,6 +11,7 @@ mod files;
 mod files_read;
 mod files_replaced;
 mod files_unpublished;
+mod files_written;
 mod functions;
 mod limit;
 mod long_values;

@@ -12,8 +12,9 @@ use mqflow_connector_api::{
     Connector, Context, Descriptor, Error, Guarantee, OptionSpec, Payload, Reader, Result,
     SinkPlan, SourcePlan, SplitFinder, Table, Writer,
 };
+use mqflow_objects::Location;
 
-use self::framing::{Content, FRAMING, Framing};
+use self::framing::{FRAMING, Framing};
 
 #[derive(Default)]
 pub struct Filesystem {
@@ -76,15 +77,11 @@ fn file_columns(table: &Table) -> Vec<usize> {
     (0..table.columns.len()).filter(|column| !in_folders.contains(column)).collect()
 }
 
-/// In Flink, `avro` on files means containers. Lines of datums would be corrupt files.
+/// For files of lines.
 fn payload_of(table: &Table) -> Result<Payload> {
     let mut payload = Payload::from_option(table, "format")?;
     payload.columns = file_columns(table);
-    let framing = Framing::of(table)?;
-    if payload.format == "avro" && !matches!(framing.content, Content::Base64) {
-        return Err(Error::option("format", "names Avro container files, which are not supported")
-            .with_help("set 'framing' = 'base64' for a datum per line, or use another format"));
-    }
+    Framing::of(table)?;
     Ok(payload)
 }
 
@@ -101,8 +98,20 @@ fn path_of(table: &Table) -> Result<PathBuf> {
     }
 }
 
-/// From another working folder, a relative path names other files.
-fn absolute_path_of(table: &Table) -> Result<String> {
+fn location_of(table: &Table) -> Result<Option<Location>> {
+    let path = table.options.text("path")?;
+    let location = mqflow_objects::is_url(path).then(|| Location::parse(path)).transpose();
+    location.map_err(|mut error| {
+        error.option = Some("path".into());
+        error
+    })
+}
+
+/// A URL or an absolute path: from another working folder, a relative one names other files.
+fn identity_of(table: &Table) -> Result<String> {
+    if let Some(location) = location_of(table)? {
+        return Ok(location.to_string());
+    }
     let path = path_of(table)?;
     Ok(std::path::absolute(&path).map_err(cannot("resolve", &path))?.display().to_string())
 }

@@ -3,7 +3,7 @@
 pub const DEFAULT_NAME: &str = "partition.default-name";
 
 /// Beside control characters.
-const ESCAPED: &str = "\"#%'*/:=?[\\]^{";
+const ESCAPED: &str = "\"#%'*/:=?[\\]^{}";
 
 pub fn escape(text: &str) -> String {
     let mut name = String::with_capacity(text.len());
@@ -51,7 +51,7 @@ mod tests {
 
     #[test]
     fn names_are_those_of_flink() {
-        assert_eq!(escape("../a b\0\n:é}{%"), "..%2Fa b%00%0A%3Aé}%7B%25");
+        assert_eq!(escape("../a b\0\n:é}{%"), "..%2Fa b%00%0A%3Aé%7D%7B%25");
         assert_eq!(unescape("100%, %zz, %C3%a9%2"), "100%, %zz, é%2");
     }
 

@@ -1,144 +1,223 @@
-//! Writes part files, hidden by a leading dot until their checkpoint is complete.
+//! Takes a writer's parts through checkpoints, and finishes those of an earlier run.
 
-use std::fs;
-use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use mqflow_connector_api::{Barrier, Batch, Context, Host, Recovery, Result, State, Table, Writer};
+use mqflow_connector_api::{
+    Barrier, Batch, Context, Payload, Recovery, Refusal, Result, State, Table, TableColumn, Writer,
+};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::framing::{Content, Framing};
-use super::parts::{self, Parts};
-use super::syncing_file::SyncingFile;
-use super::{absolute_path_of, cannot, path_of};
+use super::commits::{Commits, Uncommitted};
+use super::folders::Folders;
+use super::open_parts::OpenParts;
+use super::part::Encoding;
+use super::store::{self, Staged};
+use crate::builtin::filesystem::identity_of;
 
-/// A part is named `part-<job>-<checkpoint>-<writer>`. The number only keeps the parts in order.
-pub struct PartWriter {
-    parts: Parts,
-    absolute_folder: String,
-    framing: Framing,
-    job_prefix: String,
-    writer_id: String,
-    next_checkpoint: u64,
-    open: Option<(String, BufWriter<SyncingFile>)>,
-    prepared: Option<String>,
-    /// This job's hidden files at the start. Some are for its other writers to publish.
-    leftovers: Vec<PathBuf>,
-    host: Host,
+/// A checkpoint lists each part, so one is asked for early to keep the state small.
+const MOST_PARTS: usize = 10_000;
+
+pub struct FileWriter {
+    folder: String,
+    folders: Folders,
+    /// Those of a message, where that is a row and has no format.
+    row_columns: Option<Vec<TableColumn>>,
+    parts: OpenParts,
+    commits: Option<Arc<Mutex<Commits>>>,
+    /// The closed parts of the checkpoint under way.
+    prepared: Vec<Staged>,
+    /// The tails that the latest checkpoint lists.
+    tails: Vec<String>,
+    /// Those that only the checkpoint before it lists.
+    stale_tails: Vec<String>,
+    /// What this job had hidden at the start. Some of it is for its other writers to publish.
+    leftovers: Vec<String>,
+    of_replica: bool,
+    context: Context,
 }
 
-/// The part that a checkpoint covers.
 #[derive(Serialize, Deserialize)]
+struct Saved {
+    folder: String,
+    /// A start publishes the open ones too, as far as the checkpoint covers them.
+    parts: Vec<Staged>,
+    #[serde(default, skip_serializing_if = "Uncommitted::is_empty")]
+    partitions: Uncommitted,
+}
+
+#[derive(Deserialize)]
 #[serde(untagged)]
-enum Saved {
-    InFolder {
-        name: String,
-        folder: String,
-    },
-    /// Older state.
+enum AnySaved {
+    Latest(Saved),
+    InFolder { name: String, folder: String },
     Name(String),
 }
 
-impl PartWriter {
-    pub fn open(table: &Table, context: &Context) -> Result<Self> {
-        let folder = path_of(table)?;
-        fs::create_dir_all(&folder).map_err(cannot("create the folder", &folder))?;
+impl FileWriter {
+    pub fn open(
+        table: &Table,
+        context: &Context,
+        commits: Option<Arc<Mutex<Commits>>>,
+    ) -> Result<Self> {
+        let (folder, of_replica) = (identity_of(table)?, table.replica.is_some());
+        let Payload { format, columns, .. } = Encoding::of(table)?.payload(table)?;
+        let columns = columns.iter().map(|at| table.columns[*at].clone());
         Ok(Self {
-            parts: Parts { folder, of_replica: table.replica.is_some() },
-            absolute_folder: absolute_path_of(table)?,
-            framing: Framing::of(table)?,
-            job_prefix: format!("part-{}-", context.job_id),
-            writer_id: format!("{}-{:08x}", context.index, fastrand::u32(..)),
-            next_checkpoint: 1,
-            open: None,
-            prepared: None,
+            row_columns: (format == Payload::ROWS).then(|| columns.collect()),
+            folders: Folders::of(table, &folder)?,
+            parts: OpenParts::new(table, context, store::open(&folder, context, of_replica)?)?,
+            prepared: Vec::new(),
+            tails: Vec::new(),
+            stale_tails: Vec::new(),
             leftovers: Vec::new(),
-            host: context.host.clone(),
+            context: context.clone(),
+            folder,
+            commits,
+            of_replica,
         })
     }
 
-    /// The part is in the table's folder, unless 'path' has changed and the files have not moved.
-    fn finish(&self, saved: Saved) -> Result<()> {
-        let (name, folder) = match saved {
-            Saved::InFolder { name, folder } => (name, folder),
-            Saved::Name(name) => (name, self.absolute_folder.clone()),
+    fn read_state(&self, state: &State) -> Result<Saved> {
+        let (name, folder) = match state.get()? {
+            AnySaved::Latest(saved) => return Ok(saved),
+            AnySaved::InFolder { name, folder } => (name, folder),
+            AnySaved::Name(name) => (name, self.folder.clone()),
         };
-        let earlier = Parts { folder: PathBuf::from(&folder), of_replica: false };
-        if !self.parts.finish(&name)? && !earlier.finish(&name)? {
+        let parts = vec![Staged { name, ..Staged::default() }];
+        Ok(Saved { folder, parts, partitions: Uncommitted::default() })
+    }
+
+    /// After a change of 'path', the files may or may not have moved with it.
+    fn finish_parts(&mut self, Saved { folder, parts, .. }: &Saved) -> Result<()> {
+        let mut earlier = store::open(folder, &self.context, false)?;
+        for part in parts {
+            if earlier.publish(part)?
+                || (*folder != self.folder && self.parts.store.publish(part)?)
+            {
+                continue;
+            }
             // No failure: whoever reads the folder may take published files away.
-            self.host.warn(format_args!(
-                "the last checkpoint's file {name} is missing from {folder}; unless it was taken \
+            let (name, path) = (&part.name, part.path());
+            self.context.host.warn(format_args!(
+                "the last checkpoint's file {path} is missing from {folder}; unless it was taken \
                  away after it was published, its rows are lost: look for .{name}, and rename it \
                  without the dot"
             ));
         }
-        Ok(())
+        earlier.sync()
+    }
+
+    fn restore_commits(&self, Saved { folder, partitions, .. }: Saved) {
+        match &self.commits {
+            _ if partitions.is_empty() => {}
+            Some(commits) if folder == self.folder => commits.lock().restore(partitions),
+            _ => self.context.host.warn(format_args!(
+                "the table's path or commit policy has changed, so the partitions in {folder} that \
+                 were not yet committed never will be"
+            )),
+        }
+    }
+
+    /// Comes after its parts are published. The host calls the writers in the order of their
+    /// indexes, so the last one knows that those of all are.
+    fn mark_partitions(&mut self) -> Result<()> {
+        let (store, Context { index, parallelism, .. }) = (&mut self.parts.store, &self.context);
+        store.sync()?;
+        let Some(commits) = self.commits.as_ref().filter(|_| index + 1 >= *parallelism) else {
+            return Ok(());
+        };
+        let marks = commits.lock().take_marks();
+        marks.iter().try_for_each(|path| store.mark(path))?;
+        store.sync()
     }
 
     /// Every writer has recovered by now, so no state lists what is still hidden.
     fn remove_leftovers(&mut self) -> Result<()> {
-        let mut paths = self.leftovers.drain(..);
-        paths.try_for_each(|path| parts::remove(&path).map_err(cannot("remove", &path)))
+        self.leftovers.drain(..).try_for_each(|name| self.parts.store.remove_hidden(&name))
+    }
+
+    fn partition_of(&self, batch: &Batch, row: u32) -> Result<String, String> {
+        let partition = self.folders.path(batch, row)?;
+        self.commits.iter().try_for_each(|commits| commits.lock().expect(&partition))?;
+        Ok(partition)
+    }
+
+    fn refuse(&self, batch: &Batch, rows: &[u32], mut cause: String) -> Result<()> {
+        // The encoded row lacks these values, and a dead letter must not.
+        if self.context.takes_bad_messages {
+            for (column, value) in self.folders.values(batch, rows[0]) {
+                cause += &format!("; `{column}` is '{value}'");
+            }
+        }
+        rows.iter().map(|row| *row as usize).try_for_each(|row| {
+            self.context.refuse(match &self.row_columns {
+                Some(it) => Refusal::of_row(batch.position(row), it, &batch.row(row)?, &cause),
+                None => Refusal::of(batch, row, &cause),
+            })
+        })
     }
 }
 
-impl Writer for PartWriter {
+impl Writer for FileWriter {
     fn recover(&mut self, recovery: &Recovery) -> Result<()> {
-        self.next_checkpoint = recovery.checkpoint + 1;
-        recovery.states.iter().try_for_each(|state| self.finish(state.get()?))?;
-        self.leftovers = self.parts.list_hidden(&self.job_prefix)?;
-        for path in self.parts.list_of_replicas()? {
-            if let Err(cause) = parts::remove_unless_locked(&path) {
-                self.host.warn(cannot("remove", &path)(cause));
+        self.parts.follow(recovery.checkpoint);
+        for state in &recovery.states {
+            let mut saved = self.read_state(state)?;
+            match recovery.was_closed {
+                true => saved.partitions.forget_due(),
+                false => self.finish_parts(&saved)?,
             }
+            self.restore_commits(saved);
         }
-        Ok(())
+        if self.context.index == 0 {
+            self.leftovers = self.parts.store.list_hidden()?;
+        }
+        self.mark_partitions()
     }
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        let (_, output) = match &mut self.open {
-            Some(open) => open,
-            None => {
-                let name =
-                    format!("{}{:010}-{}", self.job_prefix, self.next_checkpoint, self.writer_id);
-                let file = self.parts.create(&name)?;
-                self.open
-                    .insert((name, BufWriter::with_capacity(256 << 10, SyncingFile::new(file))))
+        self.parts.close_old()?;
+        for rows in self.folders.group(batch) {
+            let Some(first) = rows.first() else { continue };
+            match self.partition_of(batch, *first) {
+                Ok(partition) => self.parts.write(partition, batch, &rows)?,
+                Err(cause) => self.refuse(batch, &rows, cause)?,
             }
-        };
-        let mut encoded = Vec::new();
-        let written = (0..batch.len()).try_for_each(|index| {
-            let message = batch.values().get(index).unwrap_or_default();
-            match self.framing.content {
-                Content::Base64 => {
-                    encoded.clear();
-                    base64_simd::STANDARD.encode_append(message, &mut encoded);
-                    output.write_all(&encoded)?;
-                }
-                _ => output.write_all(message)?,
-            }
-            output.write_all(b"\n")
-        });
-        written.map_err(cannot("write into", &self.parts.folder))
+        }
+        if self.parts.count() > MOST_PARTS {
+            self.context.host.request_checkpoint();
+        }
+        self.parts.keep_to_memory()
     }
 
     fn prepare(&mut self, barrier: &Barrier) -> Result<State> {
-        self.next_checkpoint = barrier.checkpoint + 1;
         self.remove_leftovers()?;
-        let Some((name, mut output)) = self.open.take() else { return Ok(State::default()) };
-        let synced = output.flush().and_then(|()| output.get_mut().sync());
-        synced.map_err(cannot("write into", &self.parts.folder))?;
-        // A replica has no state from which a later start could publish its files.
-        if self.parts.of_replica {
-            return self.parts.publish(&name).map(|()| State::default());
+        let mut commits = self.commits.as_ref().map(|commits| commits.lock());
+        let mut partitions = Uncommitted::default();
+        if let Some(commits) = commits.as_mut().filter(|_| self.context.index == 0) {
+            commits.find_due(barrier.watermark);
+            partitions = commits.partitions.clone();
         }
-        self.parts.sync()?;
-        self.prepared = Some(name.clone());
-        State::new(&Saved::InFolder { name, folder: self.absolute_folder.clone() })
+        let [closed, open] = self.parts.save(|partition| {
+            barrier.is_last || commits.as_ref().is_some_and(|it| it.partitions.is_due(partition))
+        })?;
+        self.parts.follow(barrier.checkpoint);
+        let parts = [&closed[..], &open].concat();
+        let tails = open.iter().filter_map(Staged::tail_name).collect();
+        self.stale_tails = std::mem::replace(&mut self.tails, tails);
+        self.stale_tails.retain(|name| !self.tails.contains(name));
+        self.prepared = closed;
+        if self.of_replica || (parts.is_empty() && partitions.is_empty()) {
+            return Ok(State::default());
+        }
+        State::new(&Saved { folder: self.folder.clone(), parts, partitions })
     }
 
     fn commit(&mut self, _checkpoint: u64) -> Result<()> {
-        self.prepared.take().map_or(Ok(()), |name| self.parts.publish(&name))
+        self.prepared.drain(..).try_for_each(|part| self.parts.publish(&part))?;
+        self.stale_tails.drain(..).try_for_each(|name| self.parts.store.remove_hidden(&name))?;
+        self.mark_partitions()
     }
 
     fn close(&mut self) -> Result<()> {

@@ -22,9 +22,8 @@ use mqflow_runtime::tables::{RELOAD_AFTER, SKIP_HEADER};
 
 use self::backlog::Backlogs;
 use self::partitions::Partitions;
-use self::store::Store;
 use super::containers::Container;
-use super::{absolute_path_of, cannot, file_columns, framing, path_of, payload_of};
+use super::{cannot, file_columns, framing, identity_of, location_of, path_of, payload_of};
 
 const MONITOR_INTERVAL: &str = "source.monitor-interval";
 const FORGET_AFTER: &str = "source.forget-after";
@@ -77,7 +76,7 @@ pub fn plan(table: &Table) -> Result<SourcePlan> {
         plan.warnings.push(format!("'{STATISTICS}' has no effect: no plan uses statistics"));
     }
     plan.guarantee = Guarantee::ExactlyOnce;
-    plan.identity = Store::identity(table)?;
+    plan.identity = identity_of(table)?;
     table.options.duration(FORGET_AFTER)?;
     plan.discovery_interval = table.options.optional(MONITOR_INTERVAL, Options::duration)?;
     plan.bounded = plan.discovery_interval.is_none();

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mqflow_connector_api::{Error, Result, Table};
-use mqflow_objects::{Folder, Location, Object};
+use mqflow_objects::{Folder, Object};
 
 use super::position::Stamp;
 use super::stored_file::StoredFile;
-use super::{absolute_path_of, cannot, path_of};
+use super::{cannot, location_of, path_of};
 
 #[derive(Clone)]
 pub enum Store {
@@ -30,21 +30,7 @@ pub enum Sighting {
 /// Looks at many files. In S3 one listing stands for a request about each.
 pub struct Survey(Option<HashMap<String, Stamp>>);
 
-fn location_of(table: &Table) -> Result<Option<Location>> {
-    let path = table.options.text("path")?;
-    let location = mqflow_objects::is_url(path).then(|| Location::parse(path)).transpose();
-    location.map_err(|mut error| {
-        error.option = Some("path".into());
-        error
-    })
-}
-
 impl Store {
-    /// Needs neither the files nor keys.
-    pub fn identity(table: &Table) -> Result<String> {
-        location_of(table)?.map_or_else(|| absolute_path_of(table), |at| Ok(at.to_string()))
-    }
-
     pub fn of(table: &Table) -> Result<Self> {
         match location_of(table)? {
             Some(location) => Folder::open(&location).map(Self::S3),
