@@ -11,6 +11,7 @@ pub mod database;
 pub mod faults;
 pub mod files;
 pub mod flink;
+pub mod formats;
 mod job;
 pub mod kafka;
 pub mod kubernetes;

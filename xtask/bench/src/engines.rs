@@ -8,9 +8,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use mqflow_brokers::flink;
 use mqflow_brokers::java::Classpath;
 use mqflow_brokers::layout::profile_dir;
+use mqflow_brokers::{flink, protoc};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
@@ -24,6 +24,11 @@ pub const FLINK_ARTIFACTS: &[&str] = &[
 
 const COUNT_CHAR: (&str, &str) =
     ("example/CountChar.java", include_str!("../java/example/CountChar.java"));
+const BASE64_FORMAT: &[(&str, &str)] = &[
+    ("Base64Format.java", include_str!("../java/Base64Format.java")),
+    ("META-INF/services/org.apache.flink.table.factories.Factory", "Base64Format"),
+];
+pub const ORDERS_PROTO: (&str, &str) = ("orders.proto", include_str!("../java/orders.proto"));
 const EXAMPLE_FUNCTIONS: &str = "libmqflow_example_functions.so";
 
 pub struct Engines {
@@ -101,7 +106,10 @@ impl Engines {
         fs::create_dir_all(&plugins)?;
         fs::copy(profile_dir().join(EXAMPLE_FUNCTIONS), plugins.join(EXAMPLE_FUNCTIONS))
             .context("the example functions are not built: run `cargo xtask bench`")?;
-        let flink = flink::classpath(FLINK_ARTIFACTS)?.with_files("functions", &[COUNT_CHAR])?;
+        let flink = flink::classpath(&[FLINK_ARTIFACTS, protoc::FLINK_FORMAT].concat())?
+            .with_files("functions", &[COUNT_CHAR])?
+            .with_files("base64", BASE64_FORMAT)?;
+        let flink = protoc::with_classes(&flink, &[ORDERS_PROTO])?;
         Ok(Self { scratch, flink, names: Cell::new(0) })
     }
 

@@ -20,7 +20,7 @@ const FLINKS_AVRO: &str = "'avro', 'avro.codec' = 'null'";
 /// An engine's input, and its format as options.
 type Input<'a> = (&'a Path, &'a str);
 
-struct Compared {
+pub struct Compared {
     ours: Vec<Usage>,
     flink_seconds: Vec<f64>,
     flink: Usage,
@@ -29,7 +29,12 @@ struct Compared {
 }
 
 impl Compared {
-    fn run(engines: &Engines, query: &Query, ours: Input<'_>, flinks: Input<'_>) -> Result<Self> {
+    pub fn run(
+        engines: &Engines,
+        query: &Query,
+        ours: Input<'_>,
+        flinks: Input<'_>,
+    ) -> Result<Self> {
         let script = |(input, format): Input<'_>, output: &Path| {
             query.script(&files(input, format), &files(output, format))
         };
@@ -43,7 +48,7 @@ impl Compared {
         Ok(Self { ours: ours.collect::<Result<_>>()?, flink_seconds, flink, outputs })
     }
 
-    fn row(&self, name: &'static str, query: &Query) -> Result<Row> {
+    pub fn row(&self, name: &'static str, query: &Query) -> Result<Row> {
         let [ours, flinks] = self.outputs.each_ref().map(|folder| Digest::of_folder(folder));
         let (ours, flinks) = (ours?, flinks?);
         ensure!(ours == flinks && ours.count > 0, "{name}: {ours:?}, but Flink has {flinks:?}");

@@ -9,6 +9,7 @@ mod kafka;
 mod latency;
 mod metrics;
 mod nexmark;
+mod protobuf;
 mod report;
 mod rocketmq;
 mod state;
@@ -29,9 +30,10 @@ const NEXMARK: &str = "nexmark";
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 8] = [
     ("files", files::measure_json),
     ("formats", files::measure_formats),
+    ("protobuf", protobuf::measure),
     ("functions", functions::measure),
     ("state", state::measure),
     ("kafka", kafka::measure),

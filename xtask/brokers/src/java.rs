@@ -51,6 +51,10 @@ impl Classpath {
         Self { all: jars.clone(), jars }
     }
 
+    pub(crate) fn jars(&self) -> impl Iterator<Item = &str> {
+        self.jars.split(':')
+    }
+
     pub(crate) fn archive(&self) -> ClassArchive<'_> {
         ClassArchive::of(&self.jars)
     }

@@ -17,6 +17,7 @@ pub mod layout;
 pub mod mosquitto;
 mod ports;
 pub mod process;
+pub mod protoc;
 pub mod quick;
 pub mod registry;
 pub mod rocketmq;

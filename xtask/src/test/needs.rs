@@ -40,6 +40,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
     ("kafka_peer", 2, NONE),
     ("conformance", 2, USUAL),
     ("avro", 2, NONE),
+    ("flink_formats", 2, NONE),
     ("mqtt_peer", 2, NONE),
     ("objects", 2, NONE),
 ];
