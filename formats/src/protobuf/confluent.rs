@@ -9,7 +9,7 @@ use super::decoder::Rows;
 use super::encoder::ProtobufEncoder;
 use super::layout::{Layout, Purpose};
 use super::message_indexes::{message_at, read_indexes, written_indexes};
-use super::schema_files::Sources;
+use super::schema_files::{Sources, serialized};
 use super::wire::Input;
 use super::{CLASS_NAME, Protobuf, READ_DEFAULTS, SCHEMA_FILE, fit, named_message};
 use crate::registry::{self, PROTOBUF, Plans, Reference, Schema};
@@ -99,6 +99,7 @@ struct Table {
 /// One of the registry's schemas, with the layouts of the messages that came under it.
 struct Version {
     file: FileDescriptor,
+    is_serialized: bool,
     layouts: Vec<(Vec<usize>, Result<Layout, DecodeError>)>,
 }
 
@@ -107,7 +108,7 @@ impl Decoder for ConfluentDecoder {
         let Self { table, versions, indexes, rows } = self;
         let Some(message) = message else { return Ok(0) };
         let (id, rest) = registry::split_header(message).map_err(|it| rows.as_asked(it))?;
-        let Version { file, layouts } = versions.get(id)?;
+        let Version { file, is_serialized, layouts } = versions.get(id)?;
         let unplaced = || {
             let cause = format!("the header's indexes name no message of schema {id}");
             fault(cause, "check that the producer uses the registry's Protobuf serializer")
@@ -116,7 +117,8 @@ impl Decoder for ConfluentDecoder {
         read_indexes(&mut input, indexes).ok_or_else(|| rows.as_asked(unplaced()))?;
         let known = layouts.iter().position(|(place, _)| place == indexes).unwrap_or(layouts.len());
         if known == layouts.len() {
-            let message = message_at(file, indexes).ok_or_else(|| rows.as_asked(unplaced()))?;
+            let message = message_at(file, indexes, *is_serialized)
+                .ok_or_else(|| rows.as_asked(unplaced()))?;
             layouts.push((indexes.clone(), table.layout(&message, id, rows)));
         }
         let layout = layouts[known].1.as_mut().map_err(|error| error.clone())?;
@@ -132,7 +134,9 @@ impl Decoder for ConfluentDecoder {
     }
 
     fn learn_schema(&mut self, id: u32, schema: &Schema) {
-        let version = compile(id, schema).map(|file| Version { file, layouts: Vec::new() });
+        let is_serialized = serialized(&schema.text).is_some();
+        let version =
+            compile(id, schema).map(|file| Version { file, is_serialized, layouts: Vec::new() });
         self.versions.learn(id, version);
     }
 }

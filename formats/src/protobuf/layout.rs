@@ -177,7 +177,7 @@ impl Fitter {
         })?;
         let is_scalar = slot.label == Label::Single && !matches!(slot.kind, Kind::Message(_));
         if let Purpose::Reading { defaults } | Purpose::ReadingVersion { defaults } = self.purpose
-            && (defaults || (self.is_proto3 && is_scalar))
+            && (defaults || (is_scalar && (self.is_proto3 || !slot.has_presence)))
         {
             slot.default = Some(default_of(field, &slot.kind));
         }

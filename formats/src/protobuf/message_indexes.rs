@@ -26,7 +26,9 @@ pub fn read_indexes(input: &mut Input<'_>, indexes: &mut Vec<usize>) -> Option<(
 pub fn written_indexes(message: &MessageDescriptor) -> Vec<u8> {
     let ancestry = std::iter::successors(Some(message.clone()), MessageDescriptor::parent_message);
     let index = |it: MessageDescriptor| {
-        children(&it.parent_file(), it.parent_message()).iter().position(|other| *other == it)
+        children(&it.parent_file(), it.parent_message(), false)
+            .iter()
+            .position(|other| *other == it)
     };
     let indexes: Vec<usize> = ancestry.filter_map(index).collect();
     if indexes == [0] {
@@ -39,15 +41,27 @@ pub fn written_indexes(message: &MessageDescriptor) -> Vec<u8> {
     out
 }
 
-pub fn message_at(file: &FileDescriptor, indexes: &[usize]) -> Option<MessageDescriptor> {
-    let child = |parent, index: &usize| children(file, parent).get(*index).cloned().map(Some);
+pub fn message_at(
+    file: &FileDescriptor,
+    indexes: &[usize],
+    is_serialized: bool,
+) -> Option<MessageDescriptor> {
+    let child = |parent, index: &usize| {
+        children(file, parent, is_serialized).get(*index).cloned().map(Some)
+    };
     indexes.iter().try_fold(None, child)?
 }
 
-/// The messages that the file's text spells out, which a map's entry is not.
-fn children(file: &FileDescriptor, parent: Option<MessageDescriptor>) -> Vec<MessageDescriptor> {
+/// The messages that the schema spells out. A descriptor does so for a map's entry, and text does not.
+fn children(
+    file: &FileDescriptor,
+    parent: Option<MessageDescriptor>,
+    is_serialized: bool,
+) -> Vec<MessageDescriptor> {
     match parent {
-        Some(parent) => parent.child_messages().filter(|it| !it.is_map_entry()).collect(),
+        Some(parent) => {
+            parent.child_messages().filter(|it| is_serialized || !it.is_map_entry()).collect()
+        }
         None => file.messages().collect(),
     }
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use mqflow_connector_api::{Error, Options, Result};
+use prost_reflect::prost::Message;
+use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{DescriptorPool, FileDescriptor};
 use protox::Compiler;
 use protox::file::{File, FileResolver, GoogleFileResolver};
@@ -46,10 +48,18 @@ impl Sources {
 impl FileResolver for Sources {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         match self.texts.get(name) {
+            Some(text) if let Some(file) = serialized(text) => {
+                Ok(FileDescriptorProto { name: Some(name.into()), ..file }.into())
+            }
             Some(text) => File::from_source(name, text),
             None => GoogleFileResolver::new().open_file(name),
         }
     }
+}
+
+/// Some clients register a descriptor in Base64, which some registries give back as it came.
+pub fn serialized(text: &str) -> Option<FileDescriptorProto> {
+    FileDescriptorProto::decode(&*BASE64_STANDARD.decode(text).ok()?).ok()
 }
 
 fn source_name(path: &str) -> Option<&str> {

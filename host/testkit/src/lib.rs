@@ -6,6 +6,7 @@
 pub mod avro;
 mod closed_port;
 pub mod cmq;
+pub mod confluent_protobuf;
 pub mod contract;
 pub mod database;
 pub mod faults;

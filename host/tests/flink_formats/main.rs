@@ -1,7 +1,9 @@
-//! The built program against Flink's own `protobuf`, `maxwell-json` and `ogg-json`.
+//! The built program against Flink's own `protobuf`, `maxwell-json` and `ogg-json`, and against
+//! Confluent's Protobuf serializers.
 
 mod changelogs;
 mod protobuf;
+mod registry;
 
 use std::fs;
 use std::sync::{LazyLock, Mutex};
@@ -26,7 +28,9 @@ fn by_flink(translation: Translation<'_>, messages: &[Vec<u8>]) -> Messages {
 
 fn table(name: &str, columns: &str, (format, options): Format<'_>) -> String {
     let mut options = options.to_vec();
-    if let Some((_, class)) = options.iter().find(|(key, _)| *key == "message-class-name") {
+    if let Some((_, class)) = options.iter().find(|(key, _)| *key == "message-class-name")
+        && format == "protobuf"
+    {
         options.push((
             "schema-file",
             if *class == "samples.Three" { "three.proto" } else { "two.proto" },
@@ -40,11 +44,15 @@ fn table(name: &str, columns: &str, (format, options): Format<'_>) -> String {
     )
 }
 
-/// Runs `script` with `messages` in the table `src`, and returns those of `dst`.
 fn run(script: &str, messages: &[Vec<u8>]) -> Messages {
+    run_with(PROTOS, script, messages)
+}
+
+/// Runs `script` beside `files` with `messages` in the table `src`, and returns those of `dst`.
+fn run_with(files: &[(&str, &str)], script: &str, messages: &[Vec<u8>]) -> Messages {
     // A shift by the session's zone would show.
     let job = Job::new(&format!("SET 'table.local-time-zone' = 'Asia/Shanghai';\n{script}"));
-    PROTOS.iter().for_each(|(name, text)| _ = job.write(name, text));
+    files.iter().for_each(|(name, text)| _ = job.write(name, text));
     job.write(
         "src",
         String::from_iter(messages.iter().map(|it| BASE64_STANDARD.encode(it) + "\n")),

@@ -1,8 +1,11 @@
 //! The registry's header, with the test in the host's place.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use mqflow_formats::registry::{PROTOBUF, Schema};
 use mqflow_formats::{DecodeError, Decoder};
 use mqflow_types::SqlType;
+use prost_reflect::prost::Message;
 
 use super::from_json;
 use crate::codec::{Codec, assert_mentions, fields, printed};
@@ -77,6 +80,18 @@ fn each_message_is_read_by_its_own_version_of_the_schema() {
         ["+I[4294967295, null]", "+I[2, a]"]
     );
     assert_mentions(&decoded.warnings[0], "column 'name'");
+}
+
+#[test]
+fn a_schema_may_be_a_descriptor_whose_indexes_count_the_entries_of_maps() {
+    let text =
+        schema("message M { map<int32, int32> m = 1; message Inner { int64 id = 3; } }").text;
+    let file = protox::file::File::from_source("m.proto", &text).unwrap();
+    let text = BASE64_STANDARD.encode(file.file_descriptor_proto().encode_to_vec());
+    let mut decoder = people().decoder().unwrap();
+    decode(&mut *decoder, &Schema { text, ..schema("") }, b"\0\0\0\0\x01\x04\0\x02\x18\x07")
+        .unwrap();
+    assert_eq!(printed(&people().fields, &decoder.finish().columns, &[]), ["+I[7, null]"]);
 }
 
 #[test]

@@ -30,6 +30,14 @@ fn what_is_absent_is_null_unless_defaults_are_asked_for_or_it_is_a_proto3_scalar
 }
 
 #[test]
+fn a_proto3_message_inside_a_proto2_one_keeps_its_zeros() {
+    let definitions = "import 'google/protobuf/duration.proto'; \
+                       message M { optional google.protobuf.Duration v = 1; }";
+    let columns = fields([("v", SqlType::Row(fields([("nanos", SqlType::Int)])))]);
+    assert_eq!(table_of("proto2", definitions, &columns).show(&[b"\x0a\x00"]), ["+I[+I[0]]"]);
+}
+
+#[test]
 fn a_number_that_the_enum_lacks_is_kept_in_proto3_and_passed_over_in_proto2() {
     let (one, many) = ("optional E v = 1;", "repeated E v = 1;");
     let entries = b"\x0a\x04\x08\x01\x10\x09\x0a\x04\x08\x02\x10\x01";
