@@ -10,7 +10,7 @@ use mqflow_brokers::tools::debian;
 pub enum Action {
     /// Leave brokers running, and list them in target/brokers/brokers.json
     Up {
-        /// kafka, rocketmq (5.x with its proxy), rocketmq4, mqtt, postgres, mysql or mariadb; all of them if none is named
+        /// kafka, rocketmq (5.x with its proxy), rocketmq4, mqtt, s3, postgres, mysql or mariadb; all of them if none is named
         #[arg(value_name = "NAME")]
         brokers: Vec<Broker>,
     },

@@ -77,7 +77,13 @@ fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcome<St
     let owner = Owner { script: script.display().to_string(), fingerprint: plan.fingerprint() };
     let mut store = match flags.state_on_s3()? {
         Some(at) => Store::open_on_s3(Folder::open(&at)?, plan.settings.state_lease, flags.fresh)?,
-        None => Store::open(flags.state_dir.as_deref(), &plan.name, owner, flags.fresh)?,
+        None => {
+            let folder = flags.state_dir.as_deref();
+            if folder.is_some_and(|folder| folder.to_string_lossy().contains("://")) {
+                warn!("--state-dir is taken for a local folder: of URLs, it knows only S3's");
+            }
+            Store::open(folder, &plan.name, owner, flags.fresh)?
+        }
     };
     if flags.from_group && !flags.fresh {
         store.forget_positions();

@@ -34,3 +34,9 @@ fn a_server_that_was_never_reached_fails_the_start_and_no_key_is_shown() {
     let brief = job.mqflow(&["check", Job::SCRIPT, "--set", "mqflow.state.lease=0"]);
     brief.exit_code(2).stderr_has("must be from 500ms to 1h");
 }
+
+#[test]
+fn a_url_of_another_store_is_a_local_folder_with_a_warning() {
+    let job = Job::new("SELECT 1").env("MQFLOW_STATE_DIR", "gs://lake/job");
+    job.run().success().stderr_has("--state-dir is taken for a local folder");
+}

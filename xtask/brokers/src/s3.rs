@@ -62,7 +62,8 @@ impl SeaweedFs {
         })
     }
 
-    /// Through the filer, which asks for no keys. The first write makes the bucket.
+    /// Through the filer, which asks for no keys. The first write makes the bucket. SeaweedFS holds
+    /// later ones back until it has been up for 15 seconds, which is left to pass beside other work.
     fn takes_writes(&self) -> Result<bool> {
         let mut filer = TcpStream::connect(("127.0.0.1", self.port + 2))?;
         write!(filer, "PUT /buckets/{BUCKET}/ready HTTP/1.0\r\nContent-Length: 1\r\n\r\n.")?;
@@ -82,7 +83,6 @@ impl Standalone for SeaweedFs {
             .args(["-filer", "-s3", "-s3.config=keys.json", "-s3.iam=false", "-s3.port.iceberg=0"])
             .args(["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"])
             .args(["-master.electionTimeout=200ms", "-master.heartbeatInterval=50ms"])
-            .arg("-master.resumeState=true")
             .args(["-volume.max=32", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0"]);
         for (service, port) in SERVICES.iter().zip((self.port..).step_by(2)) {
             command.arg(format!("-{service}.port={port}"));

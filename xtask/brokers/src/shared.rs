@@ -31,11 +31,11 @@ pub enum Broker {
 
 impl Broker {
     pub const ALL: [Self; 9] = [
+        Self::S3,
         Self::Kafka,
         Self::RocketMq,
         Self::RocketMq4,
         Self::Mqtt,
-        Self::S3,
         Self::Registry,
         Self::Database(Vendor::Postgres),
         Self::Database(Vendor::MySql),

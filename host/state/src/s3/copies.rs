@@ -127,7 +127,7 @@ impl Copies {
 
     /// What stays is for the next sweep, or the next start.
     pub fn sweep(&self) {
-        if !self.tenure.is_certain() {
+        if !self.tenure.is_untroubled() {
             return;
         }
         let doomed = std::mem::take(&mut self.names.lock().doomed);

@@ -70,7 +70,7 @@ impl Drop for Lease {
         let Some((stop, thread)) = self.renewer.take() else { return };
         drop(stop);
         // In an outage the lease runs out by itself.
-        if self.tenure.is_certain() {
+        if self.tenure.is_untroubled() {
             let _ = thread.join();
         }
     }

@@ -52,8 +52,10 @@ impl Tenure {
         standing.ended_by.clone().map_or(Ok(()), Err)
     }
 
-    pub(crate) fn is_certain(&self) -> bool {
-        self.check().is_ok() && self.outage().is_none()
+    /// Whether a call that can be done without is worth trying.
+    pub(crate) fn is_untroubled(&self) -> bool {
+        let standing = self.standing.lock();
+        standing.ended_by.is_none() && standing.outage.is_none()
     }
 
     pub(crate) fn extend(&self, safe_until: Instant) {

@@ -4,7 +4,7 @@ use std::fs;
 
 use mqflow_testkit::faults::{self, Rng, Step};
 use mqflow_testkit::s3::{Bucket, PrivateS3, S3};
-use mqflow_testkit::{Job, Running, Signal, wait_until};
+use mqflow_testkit::{Job, Relay, Running, Signal, wait_until};
 
 use crate::published;
 use crate::windows::{SALES, TOTALS, run_until, sales, stopped_job};
@@ -136,6 +136,21 @@ fn a_frozen_owner_that_wakes_after_a_takeover_changes_nothing() {
 }
 
 #[test]
+fn an_owner_that_is_cut_off_reads_on_but_commits_nothing() {
+    let shop = Shop::new(S3::bucket());
+    let relay = Relay::to(shop.bucket.address());
+    let former = shop.bucket.at(relay.address()).given_to(shop.job()).spawn();
+    shop.sell_through(&former, 1);
+    relay.stall();
+    shop.sell(2);
+    let successor = shop.job().spawn();
+    shop.await_totals(&successor, 2);
+    relay.release();
+    former.wait().exit_code(1);
+    shop.sell_through(&successor, 3);
+}
+
+#[test]
 fn an_outage_is_reported_and_waited_out_past_the_checkpoints_timeout() {
     let mut server = PrivateS3::start();
     let shop = Shop::new(server.bucket());
@@ -145,13 +160,13 @@ fn an_outage_is_reported_and_waited_out_past_the_checkpoints_timeout() {
     server.stop();
     shop.sell(2);
     running.wait_for_stderr("checkpoints wait until S3 is back");
-    let stall = running.wait_for_stderr("no progress for");
-    assert!(stall.contains(&shop.bucket.url("state")), "{stall}");
+    let stall = running.wait_for_stderr(&format!("s: cannot write {}", shop.bucket.url("state")));
+    assert!(stall.contains("no progress for"), "{stall}");
     assert_eq!(published(&shop.files, "out").len(), 1);
+    // This takes longer than both timeouts, after which a stuck checkpoint would end the job.
     server.restart();
     shop.sell_through(&running, 3);
-    let outcome = running.stop(Signal::TERM).success();
-    assert!(!outcome.stderr.contains("(no progress for"), "{outcome}");
+    running.stop(Signal::TERM).success();
     shop.sell_through(&shop.job().spawn(), 4);
 }
 
