@@ -1,6 +1,7 @@
 //! What consumers and producers share: callbacks, and the meaning of librdkafka's errors.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{Error, Host, Result};
@@ -12,10 +13,13 @@ use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientConfig, ClientContext, Message, TopicPartitionList};
 
+use crate::kerberos;
+use crate::native::tokens::{Enrolled, HasClient};
+use crate::oauth::{self, Tokens};
 use crate::rebalance::{Request, Requests};
 use crate::sink::Oversize;
 
-pub type Consumer = BaseConsumer<Callbacks>;
+pub type Consumer = Enrolled<BaseConsumer<Callbacks>>;
 
 pub struct Callbacks {
     pub host: Host,
@@ -25,27 +29,30 @@ pub struct Callbacks {
     /// then starts over, as others have done its work.
     pub replica_times_out_at: Mutex<Option<Instant>>,
     pub oversize: Mutex<Option<Oversize>>,
+    tokens: Option<Arc<Tokens>>,
     /// The last failure to connect. A request that times out does not say why.
     connection_fault: Mutex<Option<(Code, String)>>,
     /// The first message that the broker did not take.
     failed_delivery: Mutex<Option<Error>>,
 }
 
-pub fn create<T: FromClientConfigAndContext<Callbacks>>(
+pub fn create<T: FromClientConfigAndContext<Callbacks> + HasClient>(
     config: &mut ClientConfig,
     host: &Host,
-) -> Result<T> {
+) -> Result<Enrolled<T>> {
+    let tokens = config.get(oauth::PROPERTY).map(|it| Tokens::of(it, host)).transpose()?;
     let callbacks = Callbacks {
         host: host.clone(),
         servers: config.get("bootstrap.servers").unwrap_or_default().into(),
         rebalances: Requests::new(),
         replica_times_out_at: Mutex::default(),
         oversize: Mutex::default(),
+        tokens: tokens.clone(),
         connection_fault: Mutex::default(),
         failed_delivery: Mutex::default(),
     };
     let created = config.set_log_level(RDKafkaLogLevel::Warning).create_with_context(callbacks);
-    created.map_err(|cause| {
+    let client = created.map_err(|cause| {
         // The error's own text repeats the value, which may be a secret.
         let cause = match cause {
             KafkaError::ClientConfig(_, description, ..) => description,
@@ -53,7 +60,11 @@ pub fn create<T: FromClientConfigAndContext<Callbacks>>(
         };
         Error::configuration(format_args!("cannot create a Kafka client: {cause}"))
             .with_help("check the table's 'properties.*'")
-    })
+    })?;
+    match tokens {
+        Some(tokens) => tokens.enrol(client),
+        None => Ok(Enrolled::new(client, None)),
+    }
 }
 
 /// Runs the callbacks of a consumer that reads nothing, whose log lines would otherwise pile up.
@@ -91,6 +102,13 @@ pub fn set_default(config: &mut ClientConfig, key: &str, value: impl ToString) {
 impl Callbacks {
     pub fn take_connection_fault(&self) -> Option<(Code, String)> {
         self.connection_fault.lock().take()
+    }
+
+    /// Whether a login that failed for this reason may work later.
+    pub fn login_may_recover(&self, reason: &str) -> bool {
+        reason.contains("transport")
+            || reason.contains(kerberos::WAITING)
+            || self.tokens.as_ref().is_some_and(|tokens| tokens.have_lapsed())
     }
 
     /// Makes `error` the one that every later check gives.
@@ -254,7 +272,12 @@ impl ClientContext for Callbacks {
 }
 
 impl ConsumerContext for Callbacks {
-    fn rebalance(&self, consumer: &Consumer, kind: RDKafkaRespErr, list: &mut TopicPartitionList) {
+    fn rebalance(
+        &self,
+        consumer: &BaseConsumer<Self>,
+        kind: RDKafkaRespErr,
+        list: &mut TopicPartitionList,
+    ) {
         let request = match kind {
             RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => Request::Take(list.clone()),
             _ => Request::GiveUp(list.clone()),

@@ -68,9 +68,13 @@ impl MetadataRequest<'_> {
             (0..rounds).for_each(|_| (self.serve_events)());
             match (fetched, callbacks.take_connection_fault()) {
                 (Ok(metadata), _) => return Ok(metadata),
-                (Err(_), Some((Code::Authentication, reason))) if !reason.contains("transport") => {
+                (Err(_), Some((Code::Authentication, reason)))
+                    if !callbacks.login_may_recover(&reason) =>
+                {
                     return Err(Error::configuration(format_args!("cannot sign in: {reason}"))
-                        .with_help("check the user, password and 'properties.sasl.mechanism'"));
+                        .with_help(
+                            "check the user, its password or keys, and 'properties.sasl.mechanism'",
+                        ));
                 }
                 (Err(_), Some((_, reason))) => cause = Some(reason),
                 (Err(_), None) => {}

@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
-use rdkafka::consumer::Consumer as _;
+use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::KafkaResult;
 
-use crate::client::Consumer;
+use crate::client::Callbacks;
+
+type Consumer = BaseConsumer<Callbacks>;
 
 pub const EXPELLED: &str = "the group has given this replica's partitions to others";
 

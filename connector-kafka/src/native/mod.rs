@@ -1,9 +1,12 @@
-//! The calls of librdkafka that its Rust binding lacks.
+//! The calls of librdkafka that its Rust binding lacks, and those of Kerberos.
 #![allow(unsafe_code)]
 
 pub mod admin;
 pub mod epochs;
 pub mod events;
+pub mod gss;
+mod sasl;
+pub mod tokens;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::time::Duration;

@@ -53,7 +53,7 @@ const COMMON: &str = "allow.auto.create.topics auto.offset.reset client.dns.look
     ssl.endpoint.identification.algorithm ssl.key.password";
 
 /// Names, and why they have no effect. A name that ends in a dot stands for all that start with it.
-const WITHOUT_EFFECT: [(&str, &str); 12] = [
+const WITHOUT_EFFECT: [(&str, &str); 15] = [
     (
         "enable.auto.commit auto.commit.enable auto.commit.interval.ms enable.auto.offset.store \
          offset.store. commit.offsets.on.checkpoint",
@@ -77,6 +77,18 @@ const WITHOUT_EFFECT: [(&str, &str); 12] = [
     ("partitioner.", "use 'sink.partitioner'"),
     ("max.poll.records max.block.ms", "the job's memory limit sizes its batches and holds it back"),
     (
+        "sasl.kerberos.kinit.cmd sasl.kerberos.min.time.before.relogin sasl.kerberos.ticket.",
+        "the Kerberos library gets and renews tickets, and no command is run",
+    ),
+    (
+        "sasl.login.refresh. sasl.login.retry.",
+        "the connector times its renewals and retries itself",
+    ),
+    (
+        "sasl.kerberos. sasl.oauthbearer. enable.sasl.oauthbearer.unsecure.jwt",
+        "the table's login does not use it",
+    ),
+    (
         "interceptor.classes metric.reporters security.providers config.providers config.providers. \
          ssl.engine.factory.class ssl.provider ssl.keymanager.algorithm ssl.trustmanager.algorithm \
          ssl.secure.random.implementation sasl.login. sasl.client.callback.handler.class \
@@ -87,7 +99,7 @@ const WITHOUT_EFFECT: [(&str, &str); 12] = [
     ("ssl.protocol ssl.enabled.protocols", "OpenSSL agrees on the TLS version with the broker"),
     (
         "default.api.timeout.ms exclude.internal.topics metadata.max.idle.ms \
-         socket.connection.setup.timeout.max.ms sasl.kerberos. sasl.oauthbearer.",
+         socket.connection.setup.timeout.max.ms",
         "this client has nothing like it",
     ),
 ];

@@ -1,8 +1,10 @@
 //! Turns a table's `properties.*`, in the Java client's spelling, into librdkafka's configuration.
 
 mod defaults;
+mod gssapi;
 mod jaas;
 mod keys;
+mod oauthbearer;
 mod sasl;
 mod stores;
 #[cfg(test)]
@@ -17,6 +19,7 @@ use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN;
 
+use self::sasl::Login;
 use self::stores::Stores;
 use crate::descriptor::SERVERS;
 use crate::embedded;
@@ -36,6 +39,7 @@ const PROTOCOL: &str = "security.protocol";
 pub struct Properties {
     config: ClientConfig,
     stores: Stores,
+    login: Login,
     pub embedded: bool,
     pub warnings: Vec<String>,
 }
@@ -57,13 +61,14 @@ impl Properties {
         let mut properties = Self {
             config: ClientConfig::new(),
             stores: Stores::default(),
+            login: Login::default(),
             embedded: embedded::is_chosen(options),
             warnings: Vec::new(),
         };
         properties.take_all(&given, role, protocol)?;
-        let Self { config, stores, warnings, .. } = &mut properties;
+        let Self { config, stores, login, warnings, .. } = &mut properties;
         if protocol.sasl {
-            sasl::apply(&given, config, warnings)?;
+            *login = Login::parse(&given, config, warnings)?;
         }
         if protocol.tls {
             *stores = Stores::parse(&given, warnings)?;
@@ -76,6 +81,7 @@ impl Properties {
     pub fn load(&self) -> Result<ClientConfig> {
         let mut config = self.config.clone();
         self.stores.load_into(&mut config)?;
+        self.login.load_into(&mut config)?;
         if self.embedded {
             config.set("bootstrap.servers", embedded::address()?);
             config.set("allow.auto.create.topics", "true");
@@ -93,7 +99,7 @@ impl Properties {
     /// Equal for sinks that can share one producer. It holds no secret.
     pub fn producer_digest(&self) -> String {
         let mut hasher = DefaultHasher::new();
-        (self.config.config_map(), &self.stores).hash(&mut hasher);
+        (self.config.config_map(), &self.stores, &self.login).hash(&mut hasher);
         format!("{:016x}", hasher.finish())
     }
 
@@ -104,6 +110,9 @@ impl Properties {
         for (key, value) in pairs {
             if key.contains('\0') || value.contains('\0') {
                 return Err(given.invalid(key, "may not hold a NUL character"));
+            }
+            if protocol.sasl && sasl::reads(given, key) {
+                continue;
             }
             let name = keys::canonical(key, role);
             if let Some(reason) = keys::why_without_effect(name, role).or(protocol.leaves_out(name))

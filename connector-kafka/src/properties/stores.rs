@@ -18,7 +18,7 @@ const STORE_TYPE: &str = "ssl.keystore.type";
 const KEY_PEM: &str = "ssl.keystore.key";
 const CHAIN_PEM: &str = "ssl.keystore.certificate.chain";
 /// Not among [`KEYS`], as librdkafka's own `ssl.key.location` needs it too.
-const KEY_PASSWORD: &str = "ssl.key.password";
+pub const KEY_PASSWORD: &str = "ssl.key.password";
 
 pub const KEYS: [&str; 9] = [
     TRUST_FILE,

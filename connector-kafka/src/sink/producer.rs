@@ -12,6 +12,7 @@ use super::sizes::{Sizes, SizesByCluster};
 use crate::client::{self, Callbacks, is_too_large, set_default};
 use crate::metadata_request::MetadataRequest;
 use crate::native::admin::Admin;
+use crate::native::tokens::Enrolled;
 use crate::topics::Topics;
 
 const SHORT_WAIT: Duration = Duration::from_millis(1);
@@ -24,7 +25,7 @@ const TOPIC_CREATION_PAUSE: Duration = Duration::from_millis(100);
 const BATCH_BYTES: usize = 1_000_000;
 
 pub struct Producer {
-    pub inner: BaseProducer<Callbacks>,
+    pub inner: Enrolled<BaseProducer<Callbacks>>,
     pub is_compressed: bool,
     pub sizes: Sizes,
     learnt: SizesByCluster,

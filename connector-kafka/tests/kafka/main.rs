@@ -11,6 +11,7 @@ mod files;
 mod guarantees;
 mod keys;
 mod limits;
+mod logins;
 mod memory;
 mod metadata;
 mod options;

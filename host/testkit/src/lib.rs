@@ -36,7 +36,7 @@ pub use closed_port::ClosedPort;
 pub use job::Job;
 use mqflow_brokers::layout::profile_dir;
 pub use mqflow_brokers::process::{Process, Signal};
-pub use mqflow_brokers::{certificates, tools};
+pub use mqflow_brokers::{certificates, kdc, tools};
 pub use private::Private;
 pub use relay::Relay;
 pub use running::{Outcome, Running};

@@ -23,6 +23,8 @@ pub struct Options<'a> {
     pub listeners: &'a [&'a str],
     /// More arguments for formatting the storage, such as `--add-scram`.
     pub format_args: &'a [&'a str],
+    /// More options for the broker's JVM.
+    pub java_options: &'a [&'a str],
     pub lifetime: Lifetime,
 }
 
@@ -31,6 +33,7 @@ pub struct Kafka {
     folder: PathBuf,
     /// Protocol and address, `PLAINTEXT` first.
     listeners: Vec<(String, String)>,
+    java_options: Vec<String>,
     lifetime: Lifetime,
     server: Option<Server>,
 }
@@ -55,8 +58,13 @@ impl Kafka {
         )
         .with_context(|| format!("cannot format Kafka's storage in {}", folder.display()))?;
 
-        let mut kafka =
-            Self { folder: folder.to_owned(), listeners, lifetime: options.lifetime, server: None };
+        let mut kafka = Self {
+            folder: folder.to_owned(),
+            listeners,
+            java_options: options.java_options.iter().map(ToString::to_string).collect(),
+            lifetime: options.lifetime,
+            server: None,
+        };
         kafka.restart()?;
         Ok(kafka)
     }
@@ -84,7 +92,7 @@ impl Standalone for Kafka {
     fn launch(&self) -> Result<Server> {
         let classpath = classpath()?;
         classpath.archive().learn_from(server_java(&classpath), &self.folder, |command| {
-            command.args(["kafka.Kafka", CONFIG_FILE]);
+            command.args(&self.java_options).args(["kafka.Kafka", CONFIG_FILE]);
             Server::start("kafka", command, &self.folder, READY, self.lifetime)
         })
     }

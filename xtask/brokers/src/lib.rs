@@ -12,6 +12,7 @@ pub mod flink;
 pub mod java;
 pub mod kafka;
 pub mod kafka_cluster;
+pub mod kdc;
 pub mod kubernetes;
 pub mod layout;
 pub mod mosquitto;

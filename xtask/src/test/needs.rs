@@ -24,7 +24,13 @@ const SLOW: &[(&str, usize, Quick)] = &[
     (
         "kafka",
         2,
-        Quick::Only(&["options::", "upserts::options::", "embedded::", "plugin_lookup::"]),
+        Quick::Only(&[
+            "options::",
+            "upserts::options::",
+            "logins::options::",
+            "embedded::",
+            "plugin_lookup::",
+        ]),
     ),
     ("jdbc", 2, Quick::Only(&["options::"])),
     ("proof", 2, NONE),

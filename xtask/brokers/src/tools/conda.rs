@@ -21,6 +21,7 @@ pub(super) const KUBERNETES: Environment = Environment {
     name: "kubernetes",
     packages: &["etcd", "kubernetes-client", "kubernetes-helm>=4", "kubernetes-server"],
 };
+pub(crate) const KERBEROS: Environment = Environment { name: "kerberos", packages: &["krb5"] };
 pub(crate) const POSTGRES: Environment =
     Environment { name: "postgres", packages: &["postgresql=18"] };
 pub(crate) const MYSQL: Environment =

@@ -25,6 +25,7 @@ pub const FOR_BUILDING: &[Package] = &[
     package("build-essential", "command -v cc && command -v c++ && command -v make"),
     package("pkg-config", "command -v pkg-config"),
     package("libssl-dev", r#"test -n "$OPENSSL_DIR" || pkg-config --exists openssl"#),
+    package("libsasl2-dev", "pkg-config --exists libsasl2"),
     package("zlib1g-dev", "pkg-config --exists zlib"),
 ];
 
@@ -46,6 +47,7 @@ pub const FOR_TESTS: &[Package] = &[
     package("git", "command -v git"),
     package("mosquitto-clients", "command -v mosquitto_pub && command -v mosquitto_sub"),
     Package { is_service: true, ..package("redis-server", "command -v redis-server") },
+    package("libgssapi-krb5-2", "ldconfig -p | grep libgssapi_krb5.so.2"),
     package("redis-tools", "command -v redis-cli"),
     PYTHON,
 ];
