@@ -17,7 +17,8 @@ use super::{
 /// A format, a file's name, and its bytes.
 fn files_of_many() -> [(&'static str, &'static str, Vec<u8>); 4] {
     [
-        ("csv", "part", lines(MANY).into()),
+        // A break can then fall between the lines of a row.
+        ("csv", "part", String::from_iter(MANY.map(|a| format!("\"\n\n{a}\"\n"))).into()),
         ("csv", "part.gz", packed("gz", &lines(MANY))),
         ("parquet", "part", container("parquet", MANY)),
         ("avro", "part", container("avro", MANY)),
