@@ -58,6 +58,15 @@ fn a_folder_that_does_not_fit_is_named_and_can_be_moved_away() {
 }
 
 #[test]
+fn a_date_may_be_the_number_of_days_that_flink_writes() {
+    let job = printing("(a INT, d DATE) PARTITIONED BY (d)", CSV);
+    job.write("in/d=19753/part", "1");
+    assert_eq!(job.run().success().lines(), ["+I[1, 2024-01-31]"]);
+    job.write("in/d=20240131/part", "2");
+    job.run().exit_code(1).stderr_has("`d=20240131` does not name a DATE");
+}
+
+#[test]
 fn a_monitored_table_finds_new_partitions() {
     let options = format!("{CSV}, 'source.monitor-interval' = '20ms'");
     let job = printing("(a INT, p INT) PARTITIONED BY (p)", &options);

@@ -101,10 +101,17 @@ fn parser(data_type: &DataType) -> Option<Parse> {
         DataType::BigInt => integer::<i64>,
         DataType::Float => |text| text.parse::<f32>().ok().map(Value::from),
         DataType::Double => |text| text.parse::<f64>().ok().map(Value::from),
-        DataType::Date => |text| Some(Value::Date(text.parse::<NaiveDate>().ok()?.to_epoch_days())),
+        DataType::Date => date,
         DataType::Timestamp(_) => timestamp,
         _ => return None,
     })
+}
+
+/// Flink reads `2024-01-31`, but writes the number of days since 1970.
+fn date(text: &str) -> Option<Value<'static>> {
+    // Up to the year 2243, so that `20240131` is refused, and not taken for days.
+    let days = text.parse().ok().filter(|days| (-99_999..=99_999).contains(days));
+    days.or_else(|| Some(text.parse::<NaiveDate>().ok()?.to_epoch_days())).map(Value::Date)
 }
 
 /// Flink leaves out seconds that are zero. Hive and Spark put a blank for the `T`.
