@@ -8,7 +8,7 @@ use mqflow_testkit::faults::{self, COLUMNS, Promise, Trial};
 use mqflow_testkit::kafka::{self, Record};
 use mqflow_testkit::s3::S3;
 use mqflow_testkit::{Job, Signal, files};
-use parquet::file::serialized_reader::SerializedFileReader;
+use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::RowAccessor;
 
 use crate::support::{EARLIEST, table};
@@ -38,7 +38,7 @@ fn messages_in(file: Vec<u8>) -> Vec<String> {
     if !file.starts_with(b"PAR1") {
         return String::from_utf8(file).unwrap().lines().map(str::to_owned).collect();
     }
-    let rows = SerializedFileReader::new(bytes::Bytes::from(file)).unwrap().into_iter();
+    let reader = SerializedFileReader::new(bytes::Bytes::from(file)).unwrap();
     let message = |row: parquet::record::Row| {
         format!(
             r#"{{"id":{},"content":"{}"}}"#,
@@ -46,7 +46,7 @@ fn messages_in(file: Vec<u8>) -> Vec<String> {
             row.get_string(1).unwrap()
         )
     };
-    rows.map(|row| message(row.unwrap())).collect()
+    reader.get_row_iter(None).unwrap().map(|row| message(row.unwrap())).collect()
 }
 
 /// `list` gives the paths below a folder. Each file is read when it is first seen, so one that is
