@@ -11,11 +11,11 @@ fn column(sql_type: SqlType) -> Codec {
     Codec::single("avro", sql_type)
 }
 
-fn required(name: &str, sql_type: SqlType) -> Field {
+pub fn required(name: &str, sql_type: SqlType) -> Field {
     Field { nullable: false, ..Field::new(name, sql_type) }
 }
 
-fn hex(text: &str) -> Vec<u8> {
+pub fn hex(text: &str) -> Vec<u8> {
     let digits = text.replace(' ', "");
     let byte = |at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap();
     (0..digits.len()).step_by(2).map(byte).collect()
@@ -160,7 +160,7 @@ fn what_cannot_be_done_is_refused_by_name() {
     }
 }
 
-fn avro_tables() -> impl Strategy<Value = Table> {
+pub fn avro_tables() -> impl Strategy<Value = Table> {
     let mut scalars = scalar_types();
     scalars.retain(|it| {
         use SqlType::*;
@@ -170,7 +170,7 @@ fn avro_tables() -> impl Strategy<Value = Table> {
 }
 
 /// Union branches, short lengths, and U+10FFFF, whose bytes all continue a number.
-const TOKENS: &[&str] = &["\0", "\x01", "\x02", "\x03", "\x7e", "\u{10ffff}\u{10ffff}\x7e"];
+pub const TOKENS: &[&str] = &["\0", "\x01", "\x02", "\x03", "\x7e", "\u{10ffff}\u{10ffff}\x7e"];
 
 proptest! {
     #![proptest_config(seeded(256))]

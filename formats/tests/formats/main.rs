@@ -2,6 +2,8 @@
 
 mod absent_values;
 mod avro;
+mod avro_registry;
+mod avro_resolution;
 mod canal;
 mod changelog;
 mod chunjun;

@@ -113,6 +113,14 @@ impl Engines {
         Ok(Self { scratch, flink, names: Cell::new(0) })
     }
 
+    /// With a Flink that has `artifacts` in place of the usual ones, and a folder of its own.
+    pub fn with_only(&self, artifacts: &[&str]) -> Result<Self> {
+        let scratch = self.new_path();
+        fs::create_dir_all(scratch.join("empty"))?;
+        let flink = flink::classpath(artifacts)?.with_files("base64", BASE64_FORMAT)?;
+        Ok(Self { scratch, flink, names: Cell::new(0) })
+    }
+
     /// For a new file, folder or topic.
     pub fn new_name(&self) -> String {
         self.names.set(self.names.get() + 1);

@@ -25,7 +25,7 @@ pub struct Compared {
     flink_seconds: Vec<f64>,
     flink: Usage,
     /// Ours and Flink's.
-    outputs: [PathBuf; 2],
+    pub outputs: [PathBuf; 2],
 }
 
 impl Compared {

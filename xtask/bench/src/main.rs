@@ -10,6 +10,7 @@ mod latency;
 mod metrics;
 mod nexmark;
 mod protobuf;
+mod registry;
 mod report;
 mod rocketmq;
 mod state;
@@ -30,9 +31,10 @@ const NEXMARK: &str = "nexmark";
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("files", files::measure_json),
     ("formats", files::measure_formats),
+    ("registry", registry::measure),
     ("protobuf", protobuf::measure),
     ("functions", functions::measure),
     ("state", state::measure),

@@ -45,6 +45,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
     ("chart", 2, NONE),
     ("kafka_peer", 2, NONE),
     ("conformance", 2, USUAL),
+    ("registry", 2, USUAL),
     ("avro", 2, NONE),
     ("flink_formats", 2, NONE),
     ("mqtt_peer", 2, NONE),

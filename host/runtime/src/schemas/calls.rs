@@ -105,7 +105,9 @@ pub fn register(http: &Http, subject: &str, schema: &Schema) -> Result<u32> {
             body["references"] = links.into();
         }
         let path = format!("{}/versions", subject_path(subject));
-        let id = http.call(&path, Some(&body), |reply| reply["id"].as_u64()?.try_into().ok());
+        let call = || http.call(&path, Some(&body), |reply| reply["id"].as_u64()?.try_into().ok());
+        // Of two jobs that create a subject at once, Apicurio refuses one as a conflict.
+        let id = call().or_else(|error| if error.is_retryable() { Err(error) } else { call() });
         let place = format!("cannot register a schema under the subject `{subject}`");
         Ok((id.and_then(found).map_err(|error| error.at(place))?, body))
     };

@@ -33,7 +33,7 @@ impl Framing {
         let Payload { format, options, .. } = Payload::from_option(table, "format")?;
         let content = match format.as_str() {
             _ if choice == "base64" => Content::Base64,
-            "protobuf" | "protobuf-confluent" => {
+            format if format == "protobuf" || format.ends_with("-confluent") => {
                 return Err(Error::option("format", "names a format that lines cannot hold")
                     .with_help("set 'framing' = 'base64' for a message per line"));
             }
