@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ::parquet::basic::{Compression, Encoding, LogicalType, TimeUnit, Type as Physical};
 use ::parquet::file::reader::{FileReader, SerializedFileReader};
-use arrow::array::{ArrayRef, Int64Array, StringArray};
+use arrow::array::{ArrayRef, Int64Array, StringArray, new_empty_array};
 use mqflow_connector_api::Options;
 use mqflow_formats::rows::column_of;
 use mqflow_formats::{formats, internal_formats};
@@ -199,7 +199,7 @@ proptest! {
         table in tables(schemas(types(6)).prop_map(|it| renamed(&it))),
         avro_codec in select(AVRO_CODECS),
         parquet_codec in select(PARQUET_CODECS),
-        changes in prop::collection::vec(any::<(Index, u8)>(), 12),
+        changes in prop::collection::vec(any::<(Index, u8)>(), 40),
     ) {
         for given in [[AVRO, ("avro.codec", avro_codec)], [PARQUET, ("parquet.compression", parquet_codec)]] {
             let files = Files::new(&table.fields, &given);
@@ -348,4 +348,15 @@ fn avro_names_its_codec_which_is_snappy_by_default() {
         let entry = format!("avro.codec{}{name}", char::from(name.len() as u8 * 2));
         assert_mentions(&String::from_utf8_lossy(&file), &entry);
     }
+}
+
+#[test]
+fn avros_newer_mapping_labels_a_timestamp_as_local() {
+    let fields = fields([("t", SqlType::Timestamp(3))]);
+    let labels = ["true", "false"].map(|legacy| {
+        let files = Files::new(&fields, &[AVRO, ("avro.timestamp_mapping.legacy", legacy)]);
+        let file = files.write(&[new_empty_array(&fields[0].sql_type.to_arrow())]);
+        String::from_utf8_lossy(&file).contains("local-timestamp-millis")
+    });
+    assert_eq!(labels, [false, true]);
 }

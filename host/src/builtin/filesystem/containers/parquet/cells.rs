@@ -138,26 +138,33 @@ impl Column {
         columns.collect()
     }
 
+    /// Each arm stores its own value, as moving one that was just written stalls the processor.
     /// The recursion has a function of its own, so that a loop over plain values has no call.
     #[inline(always)]
-    pub fn get(&self, row: usize) -> Value<'_> {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return Value::Null;
-        }
+    pub fn read_into<'a>(&'a self, row: usize, into: &mut Value<'a>) {
         match &self.cells {
-            Cells::Absent => Value::Null,
-            Cells::Boolean(bits) => bits.value(row).into(),
-            Cells::Integer(cells) => cells[row].into(),
-            Cells::Float(cells) => cells[row].into(),
-            Cells::Decimal(cells, scale) => Value::Decimal { unscaled: cells[row], scale: *scale },
-            Cells::Text(cells) => cells.value(row).into(),
-            Cells::UncheckedText(cells) => String::from_utf8_lossy(cells.value(row)).into(),
-            Cells::Bytes(cells) => cells.value(row).into(),
-            Cells::Date(cells) => Value::Date(cells[row]),
-            Cells::Time(cells, unit) => Value::Time(cells[row].saturating_mul(*unit)),
-            Cells::Timestamp(cells) => Value::Timestamp(cells[row]),
-            Cells::Array(..) | Cells::Map(..) | Cells::Row(_) => self.nested(row),
+            _ if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => *into = Value::Null,
+            Cells::Absent => *into = Value::Null,
+            Cells::Boolean(bits) => *into = bits.value(row).into(),
+            Cells::Integer(cells) => *into = cells[row].into(),
+            Cells::Float(cells) => *into = cells[row].into(),
+            &Cells::Decimal(ref cells, scale) => {
+                *into = Value::Decimal { unscaled: cells[row], scale }
+            }
+            Cells::Text(cells) => *into = cells.value(row).into(),
+            Cells::UncheckedText(cells) => *into = String::from_utf8_lossy(cells.value(row)).into(),
+            Cells::Bytes(cells) => *into = cells.value(row).into(),
+            Cells::Date(cells) => *into = Value::Date(cells[row]),
+            Cells::Time(cells, unit) => *into = Value::Time(cells[row].saturating_mul(*unit)),
+            Cells::Timestamp(cells) => *into = Value::Timestamp(cells[row]),
+            Cells::Array(..) | Cells::Map(..) | Cells::Row(_) => *into = self.nested(row),
         }
+    }
+
+    fn get(&self, row: usize) -> Value<'_> {
+        let mut value = Value::Null;
+        self.read_into(row, &mut value);
+        value
     }
 
     #[inline(never)]

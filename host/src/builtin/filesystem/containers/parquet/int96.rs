@@ -57,7 +57,6 @@ pub fn plain(
     columns.fold(properties, |properties, column| {
         properties
             .set_column_statistics_enabled(column.path().clone(), EnabledStatistics::None)
-            .set_column_dictionary_enabled(column.path().clone(), false)
             .set_column_encoding(column.path().clone(), Encoding::PLAIN)
     })
 }

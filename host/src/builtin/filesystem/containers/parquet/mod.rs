@@ -16,6 +16,7 @@ use arrow::datatypes::{Fields, Schema};
 use mqflow_connector_api::{Error, Options, Result};
 use mqflow_types::Field;
 use parquet::arrow::arrow_writer::ArrowRowGroupWriterFactory;
+use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
@@ -42,7 +43,14 @@ impl Parquet {
     pub fn new(fields: Vec<Field>, used: Vec<bool>, options: &Options) -> Result<Self> {
         let settings = Settings::of(options)?;
         let (schema, layout) = schema::derive(&fields, settings.int64_unit)?;
-        let properties = Arc::new(int96::plain(options::properties(options)?, &schema).build());
+        let mut properties = int96::plain(options::properties(options)?, &schema);
+        // Flink fails on a dictionary of short decimals, and one of timestamps seldom pays.
+        for column in schema.columns() {
+            if matches!(column.physical_type(), Physical::FIXED_LEN_BYTE_ARRAY | Physical::INT96) {
+                properties = properties.set_column_dictionary_enabled(column.path().clone(), false);
+            }
+        }
+        let properties = Arc::new(properties.build());
         let as_bytes = int96::as_bytes(&schema.root_schema_ptr()).map_err(cannot_encode)?;
         let column_writers = SerializedFileWriter::new(Vec::new(), as_bytes, properties.clone())
             .and_then(|twin| {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use mqflow_connector_api::{Batch, Error, Result, RowKind};
+use mqflow_connector_api::{Batch, Error, Result, RowKind, Value};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Compression;
@@ -141,12 +141,13 @@ pub fn unreadable(cause: impl Display) -> Error {
 impl ContainerReader for ParquetReader {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         loop {
-            let mut values = Vec::with_capacity(self.decoded.len());
+            let mut values = vec![Value::Null; self.decoded.len()];
             while !batch.is_full()
                 && let Some(row) = self.unread.next()
             {
-                values.clear();
-                values.extend(self.decoded.iter().map(|column| column.get(row)));
+                for (column, value) in self.decoded.iter().zip(&mut values) {
+                    column.read_into(row, value);
+                }
                 self.position += 1;
                 batch.push_row(RowKind::Insert, &values, Some(self.position));
             }
