@@ -101,16 +101,6 @@ fn micros_are_the_same_instant_for_apaches_library() {
     }
 }
 
-#[test]
-fn a_table_of_container_files_is_refused() {
-    for (from, to) in [("'format' = 'avro'", JSON), (JSON, "'format' = 'avro'")] {
-        let job = copy_job("id INT", from, to);
-        job.write("input", "");
-        job.run().exit_code(2).stderr_has("container files");
-        assert!(!job.dir().join("output").exists());
-    }
-}
-
 fn parsed(rows: &[String]) -> Vec<Map<String, Value>> {
     rows.iter().map(|row| serde_json::from_str(row).unwrap()).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mqflow_brokers::flink;
-pub use mqflow_brokers::flink::JDBC;
+pub use mqflow_brokers::flink::{CONTAINERS, JDBC};
 use tempfile::TempDir;
 
 use crate::{Outcome, Running, or_fail};
@@ -20,6 +20,12 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 /// statement only at the end of a line: see [`statement_set`].
 #[track_caller]
 pub fn run(artifacts: &[&str], scripts: &[String]) -> Outcome {
+    run_in_zone("UTC", artifacts, scripts)
+}
+
+/// Like [`run`], with another time zone for the JVM.
+#[track_caller]
+pub fn run_in_zone(zone: &str, artifacts: &[&str], scripts: &[String]) -> Outcome {
     let folder = or_fail(TempDir::with_prefix("mqflow-flink-"));
     let paths = Vec::from_iter(scripts.iter().enumerate().map(|(index, script)| {
         let path = folder.path().join(format!("{index}.sql"));
@@ -27,7 +33,7 @@ pub fn run(artifacts: &[&str], scripts: &[String]) -> Outcome {
         path
     }));
     let mut java = or_fail(flink::classpath(artifacts)).java(HEAP_MIB);
-    java.args(["-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"]);
+    java.args([&format!("-Duser.timezone={zone}"), "-Dfile.encoding=UTF-8"]);
     java.arg(format!("-Djava.io.tmpdir={}", folder.path().display()));
     let mut command = flink::run_scripts(java, &paths);
     Running::spawn(&mut command, Arc::new(folder), TIMEOUT).wait().success()

@@ -19,6 +19,7 @@ pub mod kubernetes;
 pub mod mqtt;
 mod peer;
 mod private;
+pub mod pyarrow;
 pub mod registry;
 mod relay;
 pub mod rocketmq;

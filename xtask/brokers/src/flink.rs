@@ -30,6 +30,16 @@ pub const JDBC: &[&str] = &[
     "com.mysql:mysql-connector-j:8.4.0",
 ];
 
+/// The `parquet` and `avro` formats of files, with the libraries of their codecs.
+pub const CONTAINERS: &[&str] = &[
+    "org.apache.flink:flink-sql-parquet:2.3.0",
+    "org.apache.hadoop:hadoop-client-api:3.4.2",
+    "org.apache.hadoop:hadoop-client-runtime:3.4.2",
+    "org.apache.flink:flink-avro:2.3.0",
+    "org.tukaani:xz:1.9",
+    "com.github.luben:zstd-jni:1.5.6-10",
+];
+
 const RUNNER: (&str, &str) = ("FlinkJobs.java", include_str!("../java/FlinkJobs.java"));
 
 /// [`CORE`] and `artifacts`, each written as `group:name:version`, with the runner of scripts.

@@ -36,6 +36,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
     ("proof", 2, NONE),
     ("cmq", 4, Quick::Except(&["interop::"])),
     ("mqtt", 2, Quick::Only(&["options::", "scripted::"])),
+    ("containers", 2, USUAL),
     ("cli", 3, USUAL),
     ("plugin_author", 2, USUAL),
     ("plugins", 2, USUAL),
