@@ -60,6 +60,16 @@ INSERT INTO dst SELECT id, item, description, initial_bid, reserve, ts, expires,
 FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY id ORDER BY price DESC, bid_ts) AS place FROM offers)
 WHERE place = 1;
 
+-- q10: Bids into partitioned files
+CREATE TABLE dst (auction BIGINT, bidder BIGINT, price BIGINT, ts TIMESTAMP(3), extra STRING,
+  bid_day STRING, bid_minute STRING) PARTITIONED BY (bid_day, bid_minute)
+WITH ({csv}, 'sink.rolling-policy.rollover-interval' = '1min',
+  'sink.partition-commit.trigger' = 'partition-time', 'sink.partition-commit.delay' = '1min',
+  'sink.partition-commit.policy.kind' = 'success-file',
+  'partition.time-extractor.timestamp-pattern' = '$bid_day $bid_minute:00');
+INSERT INTO dst SELECT auction, bidder, price, ts, extra, DATE_FORMAT(ts, 'yyyy-MM-dd'), DATE_FORMAT(ts, 'HH:mm')
+FROM bids;
+
 -- q11: Bids in a session
 CREATE TABLE dst (bidder BIGINT, bid_count BIGINT, starts TIMESTAMP(3), ends TIMESTAMP(3)) WITH ({sink});
 INSERT INTO dst SELECT bidder, COUNT(*), SESSION_START(ts, INTERVAL '10' SECOND), SESSION_END(ts, INTERVAL '10' SECOND)

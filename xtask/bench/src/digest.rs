@@ -36,6 +36,25 @@ impl Digest {
         Ok(digest)
     }
 
+    /// Of the lines in a tree of partitions, each with the name of its folder.
+    pub fn of_partitions(root: &Path) -> Result<Self> {
+        let (mut digest, mut folders) = (Self::default(), vec![root.to_path_buf()]);
+        while let Some(folder) = folders.pop() {
+            let partition = folder.strip_prefix(root)?.as_os_str().as_encoded_bytes();
+            for entry in folder.read_dir()? {
+                let path = entry?.path();
+                if path.is_dir() {
+                    folders.push(path);
+                    continue;
+                }
+                for line in BufReader::new(File::open(path)?).split(b'\n') {
+                    digest.add(&[partition, &line?].concat());
+                }
+            }
+        }
+        Ok(digest)
+    }
+
     /// Of the table that is left after a folder's changes in `debezium-json`. With a `key` column,
     /// a row replaces the one before it, so the folder must have one file.
     pub fn of_changes(folder: &Path, key: Option<&str>) -> Result<Self> {

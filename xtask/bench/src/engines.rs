@@ -106,9 +106,10 @@ impl Engines {
         fs::create_dir_all(&plugins)?;
         fs::copy(profile_dir().join(EXAMPLE_FUNCTIONS), plugins.join(EXAMPLE_FUNCTIONS))
             .context("the example functions are not built: run `cargo xtask bench`")?;
-        let flink = flink::classpath(&[FLINK_ARTIFACTS, protoc::FLINK_FORMAT].concat())?
-            .with_files("functions", &[COUNT_CHAR])?
-            .with_files("base64", BASE64_FORMAT)?;
+        let flink =
+            flink::classpath(&[FLINK_ARTIFACTS, flink::CONTAINERS, protoc::FLINK_FORMAT].concat())?
+                .with_files("functions", &[COUNT_CHAR])?
+                .with_files("base64", BASE64_FORMAT)?;
         let flink = protoc::with_classes(&flink, &[ORDERS_PROTO])?;
         Ok(Self { scratch, flink, names: Cell::new(0) })
     }

@@ -13,9 +13,8 @@ use crate::report::{Row, Samples};
 use crate::workload::{ORDERS, Query, WIDE, conversion, files};
 
 const JSON: &str = "'json'";
-/// Flink's files are containers, and ours are lines of Base64.
-const OUR_AVRO: &str = "'avro', 'framing' = 'base64'";
-const FLINKS_AVRO: &str = "'avro', 'avro.codec' = 'null'";
+const AVRO: &str = "'avro', 'avro.codec' = 'null'";
+const PARQUET: &str = "'parquet'";
 
 /// An engine's input, and its format as options.
 type Input<'a> = (&'a Path, &'a str);
@@ -35,8 +34,18 @@ impl Compared {
         ours: Input<'_>,
         flinks: Input<'_>,
     ) -> Result<Self> {
+        Self::run_into(engines, query, [ours, flinks], None)
+    }
+
+    /// With no `written` format, each engine writes the one that it reads.
+    fn run_into(
+        engines: &Engines,
+        query: &Query,
+        [ours, flinks]: [Input<'_>; 2],
+        written: Option<&str>,
+    ) -> Result<Self> {
         let script = |(input, format): Input<'_>, output: &Path| {
-            query.script(&files(input, format), &files(output, format))
+            query.script(&files(input, format), &files(output, written.unwrap_or(format)))
         };
         let [our_outputs, outputs]: [Vec<PathBuf>; 2] =
             [RUNS, RUNS + 1].map(|runs| (0..runs).map(|_| engines.new_path()).collect());
@@ -113,35 +122,50 @@ fn time_to_first_row(start: impl Fn() -> Result<Running>) -> Result<Samples> {
     (0..RUNS).map(run).collect::<Result<Vec<_>>>().map(Samples::of)
 }
 
+/// A new folder with the rows of `input`, in another format.
+fn convert(
+    engines: &Engines,
+    columns: &'static str,
+    input: Input<'_>,
+    to: &str,
+) -> Result<PathBuf> {
+    let folder = engines.new_path();
+    engines.mqflow(&conversion(columns, &files(input.0, input.1), &files(&folder, to)))?;
+    Ok(folder)
+}
+
+/// Both engines read the same files. Their outputs are compared as JSON.
+fn orders_row(engines: &Engines, name: &'static str, from: &str, to: &str) -> Result<Row> {
+    let mut input = engines.scratch.join(ORDERS.folder);
+    if from != JSON {
+        input = convert(engines, ORDERS.input, (&input, JSON), from)?;
+    }
+    let mut compared = Compared::run_into(engines, &ORDERS, [(&input, from); 2], Some(to))?;
+    for output in compared.outputs.iter_mut().filter(|_| to != JSON) {
+        *output = convert(engines, ORDERS.output, (output, to), JSON)?;
+    }
+    compared.row(name, &ORDERS)
+}
+
+pub fn measure_parquet(engines: &Engines) -> Result<Vec<Row>> {
+    Ok(vec![
+        orders_row(engines, "File to file, JSON to Parquet", JSON, PARQUET)?,
+        orders_row(engines, "File to file, Parquet to JSON", PARQUET, JSON)?,
+    ])
+}
+
 pub fn measure_formats(engines: &Engines) -> Result<Vec<Row>> {
-    let orders = files(&engines.scratch.join(ORDERS.folder), JSON);
-    let convert = |columns, source: &str, format: &str, by_flink: bool| {
-        let folder = engines.new_path();
-        let script = conversion(columns, source, &files(&folder, format));
-        let running = if by_flink {
-            engines.start_flink(&[script])
-        } else {
-            engines.start_mqflow(&script, &[])
-        };
-        running?.wait().map(|_| folder)
-    };
+    let orders = engines.scratch.join(ORDERS.folder);
     let mut rows = Vec::new();
     for (name, format) in
         [("File to file, CSV", "'csv'"), ("File to file, debezium-json", "'debezium-json'")]
     {
-        let input = convert(ORDERS.input, &orders, format, false)?;
+        let input = convert(engines, ORDERS.input, (&orders, JSON), format)?;
         let compared = Compared::run(engines, &ORDERS, (&input, format), (&input, format))?;
         rows.push(compared.row(name, &ORDERS)?);
     }
 
-    let ours = convert(ORDERS.input, &orders, OUR_AVRO, false)?;
-    let flinks = convert(ORDERS.input, &orders, FLINKS_AVRO, true)?;
-    let mut avro = Compared::run(engines, &ORDERS, (&ours, OUR_AVRO), (&flinks, FLINKS_AVRO))?;
-    avro.outputs = [
-        convert(ORDERS.output, &files(&avro.outputs[0], OUR_AVRO), JSON, false)?,
-        convert(ORDERS.output, &files(&avro.outputs[1], FLINKS_AVRO), JSON, true)?,
-    ];
-    rows.push(avro.row("File to file, Avro", &ORDERS)?);
+    rows.push(orders_row(engines, "File to file, Avro", AVRO, AVRO)?);
 
     let wide = engines.scratch.join(WIDE.folder);
     let compared = Compared::run(engines, &WIDE, (&wide, JSON), (&wide, JSON))?;

@@ -36,6 +36,7 @@ const GROUPS: [(&str, Group); 9] = [
     ("formats", files::measure_formats),
     ("registry", registry::measure),
     ("protobuf", protobuf::measure),
+    ("parquet", files::measure_parquet),
     ("functions", functions::measure),
     ("state", state::measure),
     ("kafka", kafka::measure),

@@ -57,7 +57,7 @@ fn run(engines: &Engines, queries: &[&Query], input: &Path) -> Result<Vec<Flinks
     let mut rocksdb = costs(engines, "rocksdb", warming.collect(), &stateful, input)?.into_iter();
 
     let gather = |((query, output), heap): ((&&Query, PathBuf), FlinkJob)| {
-        let table = Digest::of_changes(&output, query.upsert_key()).context(query.name)?;
+        let table = query.digest(&output).context(query.name)?;
         let rocksdb = query.has_state().then(|| rocksdb.next()).flatten();
         fs::remove_dir_all(output)?;
         Ok(Flinks { table, heap, rocksdb })

@@ -13,7 +13,6 @@ use self::events::EVENTS;
 use self::flink::Flinks;
 use self::queries::Query;
 use crate::RUNS;
-use crate::digest::Digest;
 use crate::engines::{Engines, FlinkJob};
 use crate::report::Samples;
 
@@ -54,7 +53,7 @@ fn check(engines: &Engines, query: &Query, input: &Path, flinks: &Flinks) -> Res
     }
     let output = engines.new_path();
     engines.mqflow(&query.script(input, Some(&output)))?;
-    let (ours, theirs) = (Digest::of_changes(&output, query.upsert_key())?, &flinks.table);
+    let (ours, theirs) = (query.digest(&output)?, &flinks.table);
     ensure!(ours == *theirs && ours.count > 0, "{ours:?}, but Flink has {theirs:?}");
     Ok(fs::remove_dir_all(output)?)
 }

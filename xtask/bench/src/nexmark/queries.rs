@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::events::side_input;
+use crate::digest::Digest;
 use crate::workload::files;
 
 const TABLES: &str = include_str!("../../nexmark/tables.sql");
@@ -36,9 +39,14 @@ impl Query {
         !self.is_lookup() && self.sql.contains("PROCTIME")
     }
 
-    /// Flink writes each better bid of q9 without taking back the one before.
-    pub fn upsert_key(&self) -> Option<&'static str> {
-        (self.name == "q9").then_some("id")
+    /// Of the final table in an `output` of this query's script.
+    pub fn digest(&self, output: &Path) -> Result<Digest> {
+        match self.name {
+            // Flink writes each better bid without taking back the one before.
+            "q9" => Digest::of_changes(output, Some("id")),
+            "q10" => Digest::of_partitions(output),
+            _ => Digest::of_changes(output, None),
+        }
     }
 
     /// With no `output`, the results are discarded.
@@ -60,12 +68,14 @@ impl Query {
             Some(folder) => files(folder, "'debezium-json'"),
             None => "'connector' = 'blackhole'".into(),
         };
+        // A query that is about files writes them even when its results are not wanted.
+        let csv = files(output.unwrap_or(&input.with_file_name("discarded")), "'csv'");
         format!(
             "SET 'execution.checkpointing.interval' = '3min';\n\
              SET 'parallelism.default' = '1';\n\
              SET 'table.local-time-zone' = 'UTC';\n{}{}",
             TABLES.replace("{source}", &files(input, "'json'")),
-            self.sql.replace("{sink}", &sink).replace("{side}", side)
+            self.sql.replace("{sink}", &sink).replace("{csv}", &csv).replace("{side}", side)
         )
     }
 }
