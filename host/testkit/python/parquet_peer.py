@@ -20,7 +20,7 @@ def read(folder: Path) -> None:
 
 def sample(unit: str) -> pa.Table:
     """Copies of a full row, each followed by a row of NULLs."""
-    moment = dt.datetime(1969, 12, 31, 23, 59, 58, 123000, tzinfo=dt.timezone.utc)
+    moment = dt.datetime(1969, 12, 31, 23, 59, 58, 123000, tzinfo=dt.UTC)
     values = {
         "unwanted": (1.5, pa.float64()),
         "small": (200, pa.uint8()),
@@ -31,10 +31,16 @@ def sample(unit: str) -> pa.Table:
         "moment": (moment, pa.timestamp(unit, "UTC")),
         "tags": (["a", None], pa.large_list(pa.string())),
         "counts": ([("k", 1)], pa.map_(pa.string(), pa.int16())),
-        "point": ({"y": 2, "x": 0.5}, pa.struct([("y", pa.int32()), ("x", pa.float32())])),
+        "point": (
+            {"y": 2, "x": 0.5},
+            pa.struct([("y", pa.int32()), ("x", pa.float32())]),
+        ),
     }
     return pa.table(
-        {name: pa.array([value, None] * COPIES, kind) for name, (value, kind) in values.items()}
+        {
+            name: pa.array([value, None] * COPIES, kind)
+            for name, (value, kind) in values.items()
+        }
     )
 
 
@@ -42,15 +48,23 @@ def write(folder: Path) -> None:
     """Writes the sample in six ways into `readable`, and with Brotli beside it."""
     ways: list[tuple[str, dict[str, object]]] = [
         ("ms", {"compression": "snappy", "row_group_size": 1000}),
-        ("us", {"compression": "gzip", "use_dictionary": False, "write_page_index": True}),
-        ("ns", {"compression": "zstd", "data_page_version": "2.0", "data_page_size": 100}),
+        (
+            "us",
+            {"compression": "gzip", "use_dictionary": False, "write_page_index": True},
+        ),
+        (
+            "ns",
+            {"compression": "zstd", "data_page_version": "2.0", "data_page_size": 100},
+        ),
         ("ns", {"compression": "lz4", "use_deprecated_int96_timestamps": True}),
         ("us", {"compression": "none", "store_decimal_as_integer": True}),
         ("ms", {"use_compliant_nested_type": False, "write_page_checksum": True}),
     ]
     (folder / "readable").mkdir()
     for index, (unit, options) in enumerate(ways):
-        pq.write_table(sample(unit), folder / "readable" / f"{index}.parquet", **options)
+        pq.write_table(
+            sample(unit), folder / "readable" / f"{index}.parquet", **options
+        )
     pq.write_table(sample("ms"), folder / "brotli", compression="brotli")
 
 

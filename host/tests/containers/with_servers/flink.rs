@@ -26,7 +26,7 @@ fn plain_types() -> Vec<Sample> {
         ("DOUBLE", json!(0.1), json!("-Infinity")),
         ("DECIMAL(5, 2)", json!(1.28), json!(-999.99)),
         ("DECIMAL(18, 0)", json!(999_999_999_999_999_999i64), json!(-129)),
-        ("DECIMAL(38, 18)", json!(i64::MIN), json!(0.25)),
+        ("DECIMAL(38, 0)", json!(i64::MIN), json!(u64::MAX)),
         ("CHAR(2)", json!("ab"), json!("名前")),
         ("STRING", json!(""), json!("naïve 😀")),
         ("BINARY(2)", json!("AP8="), json!("Cg0=")),
