@@ -106,7 +106,7 @@ impl Decoder for RowsDecoder {
         })?;
         self.kinds.push(kind);
         // Collecting in place keeps the memory, and lets go of the message.
-        self.spare = values.into_iter().filter_map(|_| None).collect();
+        self.spare = values.into_iter().map_while(|_| None).collect();
         Ok(1)
     }
 

@@ -31,7 +31,7 @@ const NEXMARK: &str = "nexmark";
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("files", files::measure_json),
     ("formats", files::measure_formats),
     ("registry", registry::measure),
