@@ -19,7 +19,7 @@ const ROLLING: &str = "'sink.rolling-policy.rollover-interval' = '700ms',
 fn script(topic: &str) -> String {
     let reading = format!("{EARLIEST}, 'properties.group.id' = '{topic}'");
     "SET 'execution.checkpointing.interval' = '200ms'; SET 'parallelism.default' = '2';".to_owned()
-        + &table(&format!("input ({COLUMNS})"), &kafka::shared(), topic, &reading)
+        + &table(&format!("input ({COLUMNS})"), kafka::shared(), topic, &reading)
 }
 
 fn sink(format: &str, path: &str, options: &str) -> String {
