@@ -126,3 +126,15 @@ fn a_table_in_s3_is_looked_up() {
     let job = bucket.given_to(looking_up(&bucket.url("in"), "parquet"));
     assert_eq!(job.run().success().lines(), ["+I[1, null]", "+I[2, x]"]);
 }
+
+#[test]
+fn the_marks_of_empty_folders_are_no_files() {
+    let bucket = S3::bucket();
+    bucket.put("in/p=x/part", "1\n");
+    for mark in ["in/p=y/", "in/p=z_$folder$"] {
+        bucket.put(mark, "");
+    }
+    let table = table("(a INT, p STRING) PARTITIONED BY (p)", &bucket.url("in"), CSV);
+    let job = bucket.given_to(Job::new(&(table + "SELECT * FROM t;")));
+    assert_eq!(job.run().success().lines(), ["+I[1, x]"]);
+}

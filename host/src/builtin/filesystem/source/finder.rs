@@ -87,8 +87,10 @@ impl FileFinder {
             let message = format!("cannot read {}: nothing is there", folder.url(""));
             return Err(Error::fatal(message).with_help("check the table's 'path'"));
         }
+        // An empty object has no rows, and may be no file: tools mark an empty folder with one.
         objects.retain(|it| {
-            !it.name.split('/').enumerate().any(|(at, name)| self.is_hidden(at, name))
+            it.size > 0
+                && !it.name.split('/').enumerate().any(|(at, name)| self.is_hidden(at, name))
         });
         Ok(objects.iter().map(|it| (folder.url(&it.name), Some(Stamp::of_object(it)))).collect())
     }
