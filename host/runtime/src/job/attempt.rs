@@ -94,6 +94,8 @@ impl<'a> Attempt<'a> {
             state.last_number = state.next_number();
         })?;
         writers.recover(&checkpoint)?;
+        // After a freeze, what they have just taken for leftovers could be a successor's work.
+        store.confirm_owned()?;
         checkpoint.sinks.clear();
         let state = store.keyed(self.job.plan.settings.state_memory_bytes)?;
         let mut wiring = Wiring::new(self, &writers, &state)?;

@@ -43,6 +43,7 @@ fn deliver_held_rows(attempt: &Attempt<'_>, store: &mut Store) -> Outcome<()> {
     let writers = Writers::open(attempt, false)?;
     restore::settle_pending(store, &writers, settings)?;
     writers.recover(&store.state().completed)?;
+    store.confirm_owned()?;
     writers.close()?;
     Ok(store.update(|state| state.completed.sinks.clear())?)
 }
