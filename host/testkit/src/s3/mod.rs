@@ -121,6 +121,16 @@ impl Bucket {
         names_below(&prefix, &texts_of("Key", &page.unwrap_or_default()))
     }
 
+    /// As a lifecycle rule does.
+    #[track_caller]
+    pub fn abort_uploads(&self) {
+        let query = [("prefix", &*self.key("")), ("uploads", "")];
+        let page = send(&self.address, "GET", "", &query, &[]).unwrap_or_default();
+        for (key, id) in texts_of("Key", &page).iter().zip(texts_of("UploadId", &page)) {
+            send(&self.address, "DELETE", key, &[("uploadId", &id)], &[]);
+        }
+    }
+
     /// Copies all below `under` into a local folder.
     #[track_caller]
     pub fn download(&self, under: &str, folder: &Path) {

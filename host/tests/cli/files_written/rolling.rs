@@ -126,6 +126,44 @@ fn an_open_part_that_was_cut_short_is_not_filled_with_zeros() {
 }
 
 #[test]
+fn parts_that_were_copied_to_a_new_path_are_published_there() {
+    let job = killed_with_open_parts();
+    for name in names(&job) {
+        job.write(&format!("new/{name}"), fs::read(job.dir().join("out").join(name)).unwrap());
+    }
+    edit(&job, "'out'", "'new'");
+    edit(&job, ", 'source.monitor-interval' = '20ms'", "");
+    job.run().success();
+    fs::remove_dir_all(job.dir().join("out")).unwrap();
+    fs::rename(job.dir().join("new"), job.dir().join("out")).unwrap();
+    assert_eq!(rows(&job), COVERED);
+}
+
+#[test]
+fn a_former_owner_cannot_write_into_a_part_that_its_successor_has_published() {
+    let job = fed_job("", NEVER);
+    let former = job.spawn();
+    feed(&job, "1,a,0\n");
+    former.signal(Signal::STOP);
+    job.write("taken/checkpoint", fs::read(job.dir().join(".mqflow/job/checkpoint")).unwrap());
+    edit(&job, ", 'source.monitor-interval' = '20ms'", "");
+    job.mqflow(&["run", Job::SCRIPT, "--state-dir", "taken"]).success();
+    former.signal(Signal::CONT);
+    feed(&job, "2,a,0\n");
+    assert_eq!(texts(&job), ["1,a\n"]);
+}
+
+#[test]
+fn a_job_can_read_the_folder_that_its_own_sink_makes() {
+    let inserts = "EXECUTE STATEMENT SET BEGIN
+                     INSERT INTO output VALUES (1); INSERT INTO seen SELECT * FROM output; END;";
+    let tables = output("(id INT)", "") + &crate::json_files("seen", "id INT");
+    let job = Job::new(&(tables + inserts));
+    job.run().success();
+    assert_eq!(rows(&job), ["1"]);
+}
+
+#[test]
 fn a_size_must_be_one() {
     check("(id INT, p STRING)", "'sink.rolling-policy.file-size' = 'big'")
         .exit_code(2)

@@ -74,6 +74,19 @@ fn an_upload_is_completed_if_the_checkpoint_lists_it_and_else_given_up() {
 }
 
 #[test]
+fn an_open_part_whose_upload_was_aborted_is_named_with_a_way_on() {
+    let bucket = S3::bucket();
+    let job = on_s3(&bucket, "", NEVER);
+    let running = job.spawn();
+    feed(&job, &String::from_iter((1..=3).map(|id| large(id) + ",0\n")));
+    running.stop(Signal::KILL);
+    bucket.abort_uploads();
+    job.run().exit_code(1).stderr_has("move that object away");
+    bucket.names("out").iter().for_each(|name| bucket.delete(&format!("out/{name}")));
+    job.spawn().wait_for_stderr("is missing from");
+}
+
+#[test]
 fn flink_writes_the_same_folders_and_marks_and_reads_our_dates() {
     let columns = "id INT, s STRING, b BOOLEAN, n DECIMAL(4, 2), f DOUBLE, t TIMESTAMP(6)";
     let script = output(

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -59,12 +59,18 @@ impl Disk {
 }
 
 impl Store for Disk {
+    fn make_root(&self) -> Result<()> {
+        fs::create_dir_all(&self.root).map_err(cannot("create the folder", &self.root))
+    }
+
     fn create(&mut self, part: Staged) -> Result<Box<dyn HiddenFile>> {
         let path = self.hidden(&part.name);
         self.changed.insert(self.root.clone());
         let file = loop {
             let file = File::create_new(&path).map_err(cannot("create", &path))?;
             if !self.of_replica {
+                // For `truncate`. Only replicas need a file system that has locks.
+                let _ = file.try_lock();
                 break file;
             }
             // Another replica may have removed it before it was locked.
@@ -103,9 +109,8 @@ impl Store for Disk {
         })
     }
 
-    /// Also makes the root, and removes the parts of dead replicas.
+    /// Also removes the parts of dead replicas.
     fn list_hidden(&self) -> Result<Vec<String>> {
-        fs::create_dir_all(&self.root).map_err(cannot("create the folder", &self.root))?;
         let mut names = Vec::new();
         for entry in fs::read_dir(&self.root).map_err(cannot("list", &self.root))? {
             let entry = entry.map_err(cannot("list", &self.root))?;
@@ -154,7 +159,20 @@ fn truncate(path: &Path, length: u64) -> Result<()> {
         return Err(Error::fatal(cause)
             .with_help("restore it; or rename it without the dot, to go on with what is left"));
     }
-    file.set_len(length).and_then(|()| file.sync_all()).map_err(cannot("truncate", path))
+    match file.try_lock() {
+        // A former owner of the state lives, and would write on into the published file.
+        Err(fs::TryLockError::WouldBlock) => replace_with_start(path, length),
+        _ => file.set_len(length).and_then(|()| file.sync_all()),
+    }
+    .map_err(cannot("truncate", path))
+}
+
+fn replace_with_start(path: &Path, length: u64) -> io::Result<()> {
+    let draft = path.with_extension("copy");
+    let mut copy = File::create(&draft)?;
+    io::copy(&mut File::open(path)?.take(length), &mut copy)?;
+    copy.sync_all()?;
+    fs::rename(draft, path)
 }
 
 /// The system releases a lock however its process ends.

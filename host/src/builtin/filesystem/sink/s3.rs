@@ -1,7 +1,7 @@
 //! A folder on S3. A large part is an upload that its commit completes. Bytes too few for a piece
 //! of an upload are its tail: a hidden object, which is all that a small part ever needs.
 
-use mqflow_connector_api::{Context, Result};
+use mqflow_connector_api::{Context, ErrorKind, Result};
 use mqflow_objects::{Folder, Location, MOST_PARTS, SMALLEST_PART};
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,15 @@ impl Bucket {
                 return Ok(true);
             }
             let Some((bytes, _)) = self.folder.get(tail)? else { return Ok(false) };
-            tags.push(self.folder.put_part(path, &id, tags.len(), bytes)?);
+            let tag = self.folder.put_part(path, &id, tags.len(), bytes);
+            tags.push(tag.map_err(|error| match error.kind {
+                ErrorKind::Fatal => error.with_help(format_args!(
+                    "if its upload was aborted, as by a lifecycle rule, only its last rows are \
+                     left, in {}; move that object away to go on",
+                    self.folder.url(tail)
+                )),
+                _ => error,
+            })?);
         }
         self.folder.complete_upload(path, &id, &tags)
     }

@@ -41,6 +41,11 @@ impl Staged {
 
 /// A table's folder. What is done to it is safe from a crash only after [`Store::sync`].
 pub trait Store: Send {
+    /// Comes before any source of the job looks for its files.
+    fn make_root(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn create(&mut self, part: Staged) -> Result<Box<dyn HiddenFile>>;
 
     /// Safe to repeat. False if the part is there neither hidden nor published.

@@ -63,10 +63,12 @@ impl FileWriter {
         let (folder, of_replica) = (identity_of(table)?, table.replica.is_some());
         let Payload { format, columns, .. } = Encoding::of(table)?.payload(table)?;
         let columns = columns.iter().map(|at| table.columns[*at].clone());
+        let store = store::open(&folder, context, of_replica)?;
+        store.make_root()?;
         Ok(Self {
             row_columns: (format == Payload::ROWS).then(|| columns.collect()),
             folders: Folders::of(table, &folder)?,
-            parts: OpenParts::new(table, context, store::open(&folder, context, of_replica)?)?,
+            parts: OpenParts::new(table, context, store)?,
             prepared: Vec::new(),
             tails: Vec::new(),
             stale_tails: Vec::new(),
@@ -88,13 +90,12 @@ impl FileWriter {
         Ok(Saved { folder, parts, partitions: Uncommitted::default() })
     }
 
-    /// After a change of 'path', the files may or may not have moved with it.
+    /// After a change of 'path', the files may or may not have been moved or copied with it.
     fn finish_parts(&mut self, Saved { folder, parts, .. }: &Saved) -> Result<()> {
         let mut earlier = store::open(folder, &self.context, false)?;
         for part in parts {
-            if earlier.publish(part)?
-                || (*folder != self.folder && self.parts.store.publish(part)?)
-            {
+            let may_have_moved = *folder != self.folder && part.upload.is_none();
+            if (may_have_moved && self.parts.store.publish(part)?) || earlier.publish(part)? {
                 continue;
             }
             // No failure: whoever reads the folder may take published files away.
