@@ -233,6 +233,40 @@ fn a_file_of_many_blocks_resumes_at_any_row_and_outlasts_outages() {
 }
 
 #[test]
+fn parquet_refuses_a_schema_that_nests_too_deep() {
+    let files = Files::new(&fields([("id", SqlType::Int)]), &[PARQUET]);
+    let read = |groups: u16| {
+        let count = groups + 1;
+        let footer = [
+            &[0x15, 2, 0x19, 0xfc, count as u8 | 0x80, (count >> 7) as u8 | 0x80][..],
+            &[(count >> 14) as u8],
+            // Each is required, is named `g` and has one child. The last child is an INT32.
+            &b"\x35\0\x18\x01g\x15\x02\0".repeat(groups.into()),
+            b"\x15\x02\x25\0\x18\x01n\0",
+            // No rows, and no row groups.
+            b"\x16\0\x19\x0c\0",
+        ]
+        .concat();
+        let length = (footer.len() as u32).to_le_bytes();
+        files.read(memory(&[&b"PAR1"[..], &footer, &length, b"PAR1"].concat()), 0)
+    };
+    assert_eq!(read(100), Ok(Vec::new()));
+    for groups in [101, 60_000] {
+        assert_mentions(&read(groups).unwrap_err().message, "limit of 100 groups");
+    }
+}
+
+#[test]
+fn parquet_refuses_a_small_page_that_claims_gigabytes() {
+    let (fields, columns) = numbered(10, 10);
+    let files = Files::new(&fields, &[PARQUET]);
+    let mut file = files.write(&columns);
+    // After `PAR1` and the first page's type come its size and its stored size.
+    file[6..14].copy_from_slice(b"\x15\xfe\xff\xff\xff\x0f\x15\x02");
+    assert_mentions(&files.read(memory(&file), 0).unwrap_err().message, "limit of 256 MiB");
+}
+
+#[test]
 fn a_file_of_no_rows_is_whole() {
     let (fields, columns) = numbered(0, 0);
     for files in [AVRO, PARQUET].map(|format| Files::new(&fields, &[format])) {

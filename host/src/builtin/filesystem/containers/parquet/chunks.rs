@@ -12,6 +12,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::super::RangedRead;
+use super::limits;
 
 /// Of all windows together, beside the page that each must hold.
 const WINDOW_BYTES: u64 = 16 << 20;
@@ -47,9 +48,13 @@ impl Chunks {
         self.0.failure.lock().take()
     }
 
+    fn fail(&self, error: Error) -> ParquetError {
+        ParquetError::General(self.0.failure.lock().insert(error).to_string())
+    }
+
     /// At least `length` bytes from `start` on.
     fn at_least(&self, start: u64, length: usize) -> Result<Bytes> {
-        let Shared { file, tail, windows, failure } = &*self.0;
+        let Shared { file, tail, windows, .. } = &*self.0;
         let mut windows = windows.lock();
         let ahead = (WINDOW_BYTES / windows.len().max(1) as u64).clamp(64 << 10, 4 << 20);
         let end = start.saturating_add(length as u64);
@@ -63,7 +68,7 @@ impl Chunks {
         if start < window.start || end > window.start + window.bytes.len() as u64 {
             window.bytes = file
                 .read(start..window.chunk.end.min(end + ahead))
-                .map_err(|error| ParquetError::General(failure.lock().insert(error).to_string()))?;
+                .map_err(|error| self.fail(error))?;
             window.start = start;
         }
         Ok(window.bytes.slice((start - window.start) as usize..))
@@ -80,7 +85,7 @@ impl ChunkReader for Chunks {
     type T = Onward;
 
     fn get_read(&self, start: u64) -> Result<Onward> {
-        Ok(Onward { chunks: self.clone(), next: start, bytes: Bytes::new() })
+        Ok(Onward { chunks: self.clone(), start, next: start, bytes: Bytes::new() })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
@@ -94,6 +99,7 @@ impl ChunkReader for Chunks {
 /// For a page's header, whose length is not known.
 pub struct Onward {
     chunks: Chunks,
+    start: u64,
     /// Where `bytes` end.
     next: u64,
     bytes: Bytes,
@@ -103,6 +109,9 @@ impl Read for Onward {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.bytes.is_empty() {
             self.bytes = self.chunks.at_least(self.next, 1).map_err(io::Error::other)?;
+            if self.next == self.start {
+                limits::check_page(&self.bytes).map_err(|it| self.chunks.fail(it))?;
+            }
             self.next += self.bytes.len() as u64;
         }
         (&mut self.bytes).reader().read(into)

@@ -13,8 +13,8 @@ use parquet::file::metadata::{
 use parquet::schema::types::SchemaDescriptor;
 
 use super::super::RangedRead;
-use super::int96;
 use super::reader::unreadable;
+use super::{int96, limits};
 
 /// A small file then takes one request.
 const TAIL_BYTES: u64 = 256 << 10;
@@ -51,6 +51,7 @@ impl Footer {
             Some(start) => tail.slice(start..before.len()),
             None => file.read(until - length..until)?,
         };
+        limits::check_footer(&footer)?;
         Ok(Self { metadata: decode(&footer).map_err(unreadable)?, tail })
     }
 }

@@ -5,6 +5,7 @@ mod cells;
 mod chunks;
 mod footer;
 mod int96;
+mod limits;
 pub mod options;
 mod reader;
 mod schema;
