@@ -58,6 +58,11 @@ fn a_token_comes_from_its_endpoint() {
     assert_eq!(headers["target-sr-cluster"], "lsrc-1");
     assert_eq!(headers["confluent-identity-pool-id"], "pool-1");
 
+    registry.set(Mood::Status(401));
+    job.run().exit_code(1).stderr_has("not for Bearer ***");
+
+    issuer.set(Mood::Status(400));
+    job.run().exit_code(1).stderr_has("its token endpoint: it answers 400").stderr_has("and scope");
     issuer.set(Mood::Status(401));
     job.run().exit_code(1).stderr_has("its token endpoint: it answers 401");
 }

@@ -33,6 +33,8 @@ struct Reply {
     status: StatusCode,
     /// Null if it is not JSON.
     body: Value,
+    /// Its own words for a refusal.
+    said: Option<String>,
 }
 
 impl Http {
@@ -63,8 +65,7 @@ impl Http {
         let mut errors = Vec::new();
         for index in (first..addresses.len()).chain(0..first) {
             let address = &addresses[index];
-            let reply = self.request(address, path, body).and_then(|request| self.send(request));
-            let answer = reply.and_then(|reply| match reply.status {
+            let answer = self.ask(address, path, body).and_then(|reply| match reply.status {
                 StatusCode::NOT_FOUND if reply.body["error_code"] == NO_SUCH_SCHEMA => Ok(None),
                 StatusCode::OK => read(&reply.body).map(Some).ok_or_else(|| self.refusal(&reply)),
                 _ => Err(self.refusal(&reply)),
@@ -82,7 +83,7 @@ impl Http {
         Err(errors.swap_remove(errors.iter().position(Error::is_retryable).unwrap_or(0)))
     }
 
-    fn request(&self, to: &Address, path: &str, body: Option<&Value>) -> Result<RequestBuilder> {
+    fn ask(&self, to: &Address, path: &str, body: Option<&Value>) -> Result<Reply> {
         let url = format!("{}{path}", to.url);
         let request = match body {
             Some(body) => {
@@ -90,9 +91,15 @@ impl Http {
             }
             None => self.client.get(url),
         };
-        let mut headers = self.settings.headers.clone();
-        headers.extend(self.authorization(to)?.map(|login| (AUTHORIZATION, login)));
-        Ok(request.headers(headers).header(ACCEPT, format!("{MEDIA_TYPE}, application/json")))
+        let (mut headers, login) = (self.settings.headers.clone(), self.authorization(to)?);
+        headers.extend(login.clone().map(|login| (AUTHORIZATION, login)));
+        let accepted = format!("{MEDIA_TYPE}, application/json");
+        let mut reply = self.send(request.headers(headers).header(ACCEPT, accepted))?;
+        // Issued tokens have no end, so they cannot be remembered as other secrets are.
+        let token = login.as_ref().and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
+        reply.said =
+            reply.said.map(|said| token.map_or(said.clone(), |it| said.replace(it, "***")));
+        Ok(reply)
     }
 
     /// Requests are so rare that each gets a token of its own.
@@ -108,7 +115,8 @@ impl Http {
         let token = self.send(request).and_then(|reply| {
             let token = reply.body["access_token"].as_str().filter(|_| reply.status.is_success());
             let header = token.and_then(|token| format!("Bearer {token}").try_into().ok());
-            header.ok_or_else(|| self.refusal(&reply))
+            let help = "check the endpoint's URL, and the client's id, secret and scope";
+            header.ok_or_else(|| self.refusal(&reply).with_help(help))
         });
         token.map(Some).map_err(|error| error.at("its token endpoint"))
     }
@@ -127,12 +135,14 @@ impl Http {
             let cause = format!("its answer is larger than the limit of {MAX_REPLY_MIB} MiB");
             return Err(Error::fatal(cause));
         }
-        Ok(Reply { status, body: serde_json::from_slice(&body).unwrap_or_default() })
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let said = body["message"].as_str().or(body["error"].as_str()).map(Into::into);
+        Ok(Reply { status, body, said })
     }
 
-    fn refusal(&self, Reply { status, body }: &Reply) -> Error {
+    fn refusal(&self, Reply { status, body, said }: &Reply) -> Error {
         // Secrets go before it is cut, which could leave a part of one.
-        let said = body["message"].as_str().or(body["error"].as_str()).map(secrets::redact);
+        let said = said.as_deref().map(secrets::redact);
         let said =
             said.map(|it| format!(": {}", String::from_iter(it.chars().take(QUOTED_CHARACTERS))));
         let cause = format!("it answers {status}{}", said.unwrap_or_default());
