@@ -108,7 +108,7 @@ impl Callbacks {
     pub fn login_may_recover(&self, reason: &str) -> bool {
         reason.contains("transport")
             || reason.contains(kerberos::WAITING)
-            || self.tokens.as_ref().is_some_and(|tokens| tokens.have_lapsed())
+            || self.tokens.as_ref().is_some_and(|tokens| tokens.may_have_lapsed())
     }
 
     /// Makes `error` the one that every later check gives.

@@ -22,8 +22,6 @@ const RENEWAL_POINT: f64 = 0.8;
 const FIRST_TOKEN_PATIENCE: Duration = Duration::from_secs(10);
 /// An endpoint may give the same token until it expires.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
-/// How long after a lapse a broker's refusal may still be about the expired token.
-const LAPSE_ECHO: Duration = Duration::from_secs(60);
 
 static SHARED: Mutex<Vec<Weak<Tokens>>> = Mutex::new(Vec::new());
 
@@ -40,7 +38,7 @@ struct State {
     token: Token,
     /// Why the last renewal failed.
     failure: Option<Error>,
-    lapse_ended: Option<Instant>,
+    was_renewed: bool,
 }
 
 impl Tokens {
@@ -59,7 +57,7 @@ impl Tokens {
         let tokens = Arc::new(Self {
             settings: settings.into(),
             endpoint,
-            state: Mutex::new(State { token, failure: None, lapse_ended: None }),
+            state: Mutex::new(State { token, failure: None, was_renewed: false }),
             audience: Arc::default(),
             _alive: alive,
         });
@@ -82,11 +80,11 @@ impl Tokens {
         })
     }
 
-    /// Whether a broker may have refused a token only because it had expired.
-    pub fn have_lapsed(&self) -> bool {
+    /// Whether a broker may have refused a token only because it had expired. One that was replaced
+    /// in time can still reach a slow broker late, and a client hears of a refusal only when polled.
+    pub fn may_have_lapsed(&self) -> bool {
         let state = self.state.lock();
-        state.token.time_left().is_zero()
-            || state.lapse_ended.is_some_and(|ended| ended.elapsed() < LAPSE_ECHO)
+        state.was_renewed || state.token.time_left().is_zero()
     }
 
     /// Returns the pause until the next try. Even a refusal is retried, as the old token may last.
@@ -97,10 +95,7 @@ impl Tokens {
             Ok(token) => {
                 backoff.reset();
                 self.audience.give(&token, &self.endpoint.extensions);
-                if state.token.time_left().is_zero() {
-                    state.lapse_ended = Some(Instant::now());
-                }
-                (state.token, state.failure) = (token, None);
+                *state = State { token, failure: None, was_renewed: true };
                 pause_before_renewing(&state.token)
             }
             Err(failure) => {
@@ -135,5 +130,24 @@ fn keep_renewing(tokens: &Weak<Tokens>, mut pause: Duration, ended: &Receiver<()
         && let Some(tokens) = tokens.upgrade()
     {
         pause = tokens.renew(&mut backoff);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_of_the_first_token_is_final() {
+        let folder = mqflow_testkit::Job::new("");
+        let claims = BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp":99999999999}"#);
+        let url = format!("file://{}", folder.write("token", format!("e30.{claims}.")).display());
+        let settings = serde_json::to_string(&Endpoint { url, ..Endpoint::default() }).unwrap();
+        let tokens = Tokens::of(&settings, &Host::default()).unwrap();
+        assert!(!tokens.may_have_lapsed());
+        tokens.renew(&mut Backoff::default());
+        assert!(tokens.may_have_lapsed());
     }
 }
