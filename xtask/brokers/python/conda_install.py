@@ -1,6 +1,7 @@
 """Installs packages from conda-forge. Usage: conda_install.py PREFIX PACKAGE..."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -14,3 +15,5 @@ async def main(prefix: str, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(sys.argv[1], sys.argv[2:]))
+    # The library's threads outlive its work, and can abort an interpreter that is shutting down.
+    os._exit(0)
