@@ -7,19 +7,6 @@ use mqflow_connector_api::{DataType, Value};
 
 pub const NANOS_A_SECOND: i128 = 1_000_000_000;
 
-/// Such as `-12.50`.
-pub fn decimal_text(unscaled: i128, scale: u8) -> String {
-    let scale = usize::from(scale);
-    let mut text = format!("{:01$}", unscaled.unsigned_abs(), scale + 1);
-    if scale > 0 {
-        text.insert(text.len() - scale, '.');
-    }
-    if unscaled < 0 {
-        text.insert(0, '-');
-    }
-    text
-}
-
 /// Reads digits with an optional sign and point, rounding half up. As in Flink, a number with too
 /// many digits before the point is NULL. `None` for other text, such as `NaN`.
 pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<Value<'static>> {
@@ -103,7 +90,7 @@ mod tests {
         #[test]
         fn a_decimal_is_read_back_from_its_text(any: i128, digits in 1..=38u32, scale in 0..=38u8) {
             let unscaled = any % 10i128.pow(digits);
-            let read = parse_decimal(&decimal_text(unscaled, scale), 38, scale);
+            let read = parse_decimal(&Value::Decimal { unscaled, scale }.to_string(), 38, scale);
             prop_assert_eq!(read, Some(Value::Decimal { unscaled, scale }));
         }
     }

@@ -18,6 +18,7 @@ mod raw;
 pub mod registry;
 pub mod rows;
 pub mod sql_text;
+mod varint;
 
 pub use column_builder::{BatchBuilder, ColumnBuilder, MAX_BATCH_BYTES};
 pub use column_reader::{ColumnReader, Value, read_batch};

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use mqflow_types::calendar::{self, SECONDS_PER_DAY};
 use mqflow_types::{NANOS_PER_SECOND, SqlType};
 
+/// 0000-01-01 to 9999-12-31, in days since 1970.
+pub const DAYS: RangeInclusive<i64> = -719_528..=2_932_896;
 const NANOS_PER_DAY: i64 = calendar::NANOS_PER_DAY as i64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use mysql_async::Value as Wire;
 use super::clock::Clock;
 use super::real_table::Column;
 use super::types::Kind;
-use crate::values::{NANOS_A_SECOND, date_time_of, decimal_text, rounded_micros};
+use crate::values::{NANOS_A_SECOND, date_time_of, rounded_micros};
 
 pub const NANOS_A_DAY: i128 = 86_400 * NANOS_A_SECOND;
 
@@ -21,7 +21,7 @@ pub fn encode(value: &Value<'_>, column: &Column, clock: &Clock) -> Result<Wire,
         Value::Boolean(flag) => integer((*flag).into(), kind),
         Value::Integer(number) => integer(*number, kind),
         Value::Float(number) if number.is_finite() => float(*number, &column.declared, kind),
-        Value::Decimal { unscaled, scale } => decimal_text(*unscaled, *scale).into(),
+        Value::Decimal { .. } => value.to_string().into(),
         Value::Text(text) => text.as_bytes().into(),
         Value::Bytes(bytes) if matches!(kind, Kind::Bit { .. }) && bytes.len() <= 8 => {
             Wire::UInt(big_endian(bytes))

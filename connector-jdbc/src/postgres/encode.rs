@@ -12,7 +12,7 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use super::catalog::RealColumn;
 use super::connection::Parameter;
 use super::types::{EPOCH_DAYS, EPOCH_MICROS, element_of, wire_types};
-use crate::values::{date_time_of, decimal_text, rounded_micros};
+use crate::values::{date_time_of, rounded_micros};
 
 type Fault = Box<dyn StdError + Sync + Send>;
 
@@ -125,12 +125,8 @@ fn write_element(value: &Value<'_>, declared: &DataType, out: &mut BytesMut) -> 
     match value {
         Value::Null => out.write_str("NULL"),
         Value::Float(value) => write!(out, "{value:?}"),
-        Value::Decimal { unscaled, scale } => out.write_str(&decimal_text(*unscaled, *scale)),
         Value::Text(text) => write!(out, "\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"")),
-        Value::Bytes(bytes) => {
-            out.write_str(r"\\x")?;
-            bytes.iter().try_for_each(|byte| write!(out, "{byte:02x}"))
-        }
+        Value::Bytes(_) => write!(out, r"\\x{value}"),
         Value::Timestamp(nanos) => {
             let time = date_time_of(i128::from(rounded_micros(*nanos)) * 1000).unwrap_or_default();
             let offset = if matches!(declared, DataType::TimestampLtz(_)) { "+00" } else { "" };

@@ -13,9 +13,9 @@ use crate::column_builder::ColumnBuilder;
 use crate::diagnostics::Warnings;
 use crate::json::codec::close_map;
 use crate::message_size::{MAX_ABSENT_VALUES, MAX_MESSAGE_BYTES};
+use crate::parse;
 
-/// The years 0000 to 9999.
-const DAYS: Range<i64> = -719_528..2_932_897;
+const DAYS: Range<i64> = *parse::DAYS.start()..*parse::DAYS.end() + 1;
 const MILLIS_PER_DAY: i64 = 86_400_000;
 const MILLIS: Range<i64> = DAYS.start * MILLIS_PER_DAY..DAYS.end * MILLIS_PER_DAY;
 const MICROS: Range<i64> = MILLIS.start * 1000..MILLIS.end * 1000;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::MAX_MESSAGE_BYTES;
+use crate::varint::{unzigzag, write_varint, zigzag};
 
 /// How deep values may nest. Only a type that holds itself lets them go on.
 pub const MAX_DEPTH: usize = 1000;
@@ -63,15 +64,15 @@ impl<'a> Input<'a> {
 
     #[inline(always)]
     pub fn long(&mut self) -> Result<i64, Flaw> {
-        let (mut zigzag, mut shift) = (0, 0);
+        let (mut bits, mut shift) = (0, 0);
         loop {
             let [byte] = self.fixed()?;
-            zigzag |= u64::from(byte & 0x7f) << shift;
+            bits |= u64::from(byte & 0x7f) << shift;
             if shift == 63 && byte > 1 {
                 return Err(Flaw::Overlong);
             }
             if byte < 0x80 {
-                return Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+                return Ok(unzigzag(bits));
             }
             shift += 7;
         }
@@ -147,12 +148,7 @@ impl<'a> Input<'a> {
 
 #[inline]
 pub fn write_long(out: &mut Vec<u8>, value: i64) {
-    let mut zigzag = ((value << 1) ^ (value >> 63)) as u64;
-    while zigzag >= 0x80 {
-        out.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
-    }
-    out.push(zigzag as u8);
+    write_varint(out, zigzag(value));
 }
 
 #[inline]

@@ -7,9 +7,9 @@ use mqflow_types::decimal;
 
 use super::connect_schema::Logical;
 use super::debezium_values::Modes;
-use super::image::DAYS;
 use crate::json::conventions::{Target, ValueReader, Verdict};
 use crate::json::{Refusal, ScalarCodec, Spelling};
+use crate::parse::DAYS;
 use crate::parse::{self, TimestampStandard};
 
 const NANOS_PER_MILLI: i128 = 1_000_000;

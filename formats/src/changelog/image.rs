@@ -1,16 +1,11 @@
 //! A row image: the JSON object that holds a database row before or after a change.
 
-use std::ops::RangeInclusive;
-
 use super::changes::Changes;
 use crate::diagnostics::excerpt;
 use crate::json::context::JsonContext;
 use crate::json::fault::{Fault, Outcome};
 use crate::json::row::RowCodec;
 use crate::json::scanner::Scanner;
-
-/// 0000-01-01 to 9999-12-31, in days since 1970.
-pub const DAYS: RangeInclusive<i64> = -719_528..=2_932_896;
 
 /// Stores the image in the envelope's `member` and returns its index. `None` if it is null.
 #[inline]

@@ -6,13 +6,13 @@ use mqflow_types::calendar::NANOS_PER_DAY;
 use mqflow_types::{Field, NANOS_PER_SECOND, SqlType};
 
 use super::changes::gather;
-use super::image::{DAYS, refuse};
+use super::image::refuse;
 use crate::column_builder::{BatchBuilder, ColumnBuilder};
 use crate::json::codec::Codec;
 use crate::json::context::JsonContext;
 use crate::json::fault::Outcome;
 use crate::json::scanner::Scanner;
-use crate::parse::{self, TimestampStandard};
+use crate::parse::{self, DAYS, TimestampStandard};
 
 pub const INSTANT: SqlType = SqlType::TimestampLtz(3);
 

@@ -1,16 +1,12 @@
 //! One field's text into its column. Times are read in SQL's form and as the numbers and ISO text
 //! that Aliyun's own sink writes.
 
-use std::ops::RangeInclusive;
-
 use mqflow_types::calendar::NANOS_PER_DAY;
 use mqflow_types::{SessionZone, SqlType, decimal};
 
 use crate::column_builder::ColumnBuilder;
-use crate::parse::{self, TimestampStandard};
+use crate::parse::{self, DAYS, TimestampStandard};
 
-/// 0000-01-01 to 9999-12-31.
-const DAYS: RangeInclusive<i32> = -719_528..=2_932_896;
 const NANOS_PER_MILLI: i128 = 1_000_000;
 const STANDARDS: [TimestampStandard; 2] = [TimestampStandard::Sql, TimestampStandard::Iso8601];
 
@@ -43,7 +39,8 @@ pub fn push(
 }
 
 fn date(text: &str) -> Option<i32> {
-    parse::jdbc_date(text).or_else(|| text.parse().ok().filter(|days| DAYS.contains(days)))
+    parse::jdbc_date(text)
+        .or_else(|| text.parse().ok().filter(|days| DAYS.contains(&i64::from(*days))))
 }
 
 /// A number below one day counts from midnight; any other is an instant.
@@ -57,7 +54,7 @@ fn time(text: &str, zone: SessionZone) -> Option<i32> {
 fn epoch(text: &str) -> Option<i128> {
     let nanos = i128::from(text.parse::<i64>().ok()?) * NANOS_PER_MILLI;
     let day = i32::try_from(nanos.div_euclid(NANOS_PER_DAY)).ok()?;
-    DAYS.contains(&day).then_some(nanos)
+    DAYS.contains(&day.into()).then_some(nanos)
 }
 
 fn local(text: &str) -> Option<i128> {

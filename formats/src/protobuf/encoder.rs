@@ -11,10 +11,10 @@ use super::kinds::Kind;
 use super::layout::{Label, Layout, Purpose, Slot};
 use super::wire::{
     DELIMITED, FIXED_32, FIXED_64, GROUP, GROUP_END, Raw, VARINT, tag, write_delimited,
-    write_varint, zigzag,
 };
 use super::{NULL_STRING, fit};
 use crate::column_reader::{ColumnReader, Value, read_batch};
+use crate::varint::{write_varint, zigzag};
 use crate::{EncodeError, EncodeRequest, Encoder};
 
 pub struct ProtobufEncoder {

@@ -2,7 +2,8 @@
 
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 
-use super::wire::{Input, unzigzag, write_varint, zigzag};
+use super::wire::Input;
+use crate::varint::{unzigzag, write_varint, zigzag};
 
 const MAX_INDEXES: i64 = 100;
 

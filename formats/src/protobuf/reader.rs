@@ -5,11 +5,12 @@
 
 use super::kinds::{Constant, Kind, UNRECOGNIZED};
 use super::layout::{Label, Layout, Slot};
-use super::wire::{DELIMITED, Flaw, Input, Raw, is_number, unzigzag};
+use super::wire::{DELIMITED, Flaw, Input, Raw, is_number};
 use crate::column_builder::ColumnBuilder;
 use crate::diagnostics::Warnings;
 use crate::json::codec::close_map;
 use crate::message_size::{MAX_ABSENT_VALUES, MAX_MESSAGE_BYTES};
+use crate::varint::unzigzag;
 
 const MAX_ADDED_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::varint::write_varint;
+
 pub const VARINT: u8 = 0;
 pub const FIXED_64: u8 = 1;
 pub const DELIMITED: u8 = 2;
@@ -137,25 +139,6 @@ pub fn is_number(wire_type: u8) -> bool {
 #[inline]
 pub fn tag(number: u32, wire_type: u8) -> u64 {
     u64::from(number) << 3 | u64::from(wire_type)
-}
-
-#[inline]
-pub fn zigzag(value: i64) -> u64 {
-    ((value << 1) ^ (value >> 63)) as u64
-}
-
-#[inline]
-pub fn unzigzag(bits: u64) -> i64 {
-    (bits >> 1) as i64 ^ -((bits & 1) as i64)
-}
-
-#[inline(always)]
-pub fn write_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }
 
 /// Writes what `content` writes, after its length.

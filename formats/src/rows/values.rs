@@ -1,6 +1,4 @@
-//! The SDK's values, out of columns and into them. No other code knows both layouts.
-
-use std::ops::RangeInclusive;
+//! The SDK's values, out of columns and into them.
 
 use arrow::array::ArrayRef;
 use mqflow_connector_api::Value;
@@ -9,11 +7,10 @@ use mqflow_types::{SqlType, decimal};
 
 use crate::column_reader::{ColumnReader, Value as Cell};
 use crate::diagnostics::excerpt;
+use crate::parse::DAYS;
 use crate::{ColumnBuilder, DecodeError, MAX_BATCH_BYTES, integer_range};
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
-/// The years 0000 to 9999.
-const DAYS: RangeInclusive<i128> = -719_528..=2_932_896;
 
 pub struct ValueReader<'a>(ColumnReader<'a>);
 
@@ -145,7 +142,8 @@ pub(super) fn push(
             column.push_integer(nanos / NANOS_PER_MILLI);
         }
         (T::Timestamp(_) | T::TimestampLtz(_), &Value::Timestamp(nanos))
-            if DAYS.contains(&nanos.div_euclid(NANOS_PER_DAY)) =>
+            if i64::try_from(nanos.div_euclid(NANOS_PER_DAY))
+                .is_ok_and(|it| DAYS.contains(&it)) =>
         {
             column.push_wide(nanos);
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use mqflow_connector_api::{Error, Options, Payload, Result};
 use mqflow_formats::rows::PluginRows;
 use mqflow_formats::{DecodeRequest, Decoder, EncodeRequest, Encoder, Format};
+use mqflow_planner::graph::Changes;
 use mqflow_types::{Field, SessionZone};
 
 use super::{Endpoint, options};
@@ -30,16 +31,26 @@ pub struct BoundPayload {
     strict: bool,
 }
 
+/// What a connector's plan says of its messages. Their format may have changes of its own.
+pub fn planned_changes(has_upserts: bool, has_changes: bool) -> Changes {
+    match (has_upserts, has_changes) {
+        (true, _) => Changes::Upserts,
+        (false, true) => Changes::Retractions,
+        (false, false) => Changes::Inserts,
+    }
+}
+
 impl BoundPayload {
     /// Binds the value and the key, and refuses format options that neither takes.
     pub fn pair(
         endpoint: &Endpoint,
         value: &Payload,
         key: Option<&Payload>,
+        changes: Changes,
     ) -> Result<(Option<Self>, Option<Self>)> {
         let bind = |payload: Option<&Payload>| payload.map(|p| Self::new(endpoint, p)).transpose();
         let has_format = !value.format.is_empty() || value.format_option.is_some();
-        let pair = (bind(has_format.then_some(value))?, bind(key)?);
+        let mut pair = (bind(has_format.then_some(value))?, bind(key)?);
         if let Some(key) = pair.1.as_ref().filter(|key| key.format.is_changelog()) {
             let name = key.format.name();
             return Err(Error::configuration(format_args!("{name} cannot be a key's format")));
@@ -47,6 +58,16 @@ impl BoundPayload {
         let payloads: Vec<&Payload> = [value].into_iter().chain(key).collect();
         let descriptor = &endpoint.registered.descriptor;
         options::check_all_claimed(&endpoint.request.options, descriptor, &payloads)?;
+        if let Some(rows) = pair.0.as_mut().filter(|value| value.is_rows()) {
+            rows.format = match changes {
+                Changes::Inserts => &PluginRows::Inserts,
+                Changes::Upserts => &PluginRows::Upserts,
+                Changes::Retractions => &PluginRows::Changes,
+            };
+        }
+        if changes == Changes::Upserts {
+            Self::check_upserts(endpoint, pair.0.as_ref(), pair.1.as_ref())?;
+        }
         Ok(pair)
     }
 
@@ -55,21 +76,8 @@ impl BoundPayload {
         self.format.name() == Payload::ROWS
     }
 
-    /// A connector that speaks rows says in its plan which kinds they have.
-    pub fn set_kinds(&mut self, has_upserts: bool, has_changes: bool) {
-        match (self.is_rows(), has_upserts, has_changes) {
-            (true, true, _) => self.format = &PluginRows::Upserts,
-            (true, false, true) => self.format = &PluginRows::Changes,
-            _ => {}
-        }
-    }
-
     /// Holds a plan that has upserts to what that needs.
-    pub fn check_upserts(
-        endpoint: &Endpoint,
-        value: Option<&Self>,
-        key: Option<&Self>,
-    ) -> Result<()> {
+    fn check_upserts(endpoint: &Endpoint, value: Option<&Self>, key: Option<&Self>) -> Result<()> {
         let wanted = BTreeSet::from_iter(endpoint.request.upsert_key()?);
         let has_key = value.is_some_and(Self::is_rows)
             || key.is_some_and(|key| wanted == key.columns.iter().copied().collect());

@@ -8,7 +8,7 @@ use mqflow_planner::graph::Changes;
 use mqflow_planner::{Column, Table};
 use mqflow_types::SessionZone;
 
-use super::payload::BoundPayload;
+use super::payload::{BoundPayload, planned_changes};
 use super::{Endpoint, Sharing, metadata, options, sql_type_of};
 use crate::failure::{InTable, Outcome};
 use crate::registry::Registry;
@@ -70,12 +70,9 @@ impl Sink {
             let column = physical.get(*column).ok_or_else(missing).in_table(table)?;
             feeds.push(feed(&endpoint, *column, *value_type)?);
         }
-        let (mut value, key) =
-            BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref()).in_table(table)?;
-        value.iter_mut().for_each(|value| value.set_kinds(plan.has_upserts, plan.has_changes));
-        if plan.has_upserts {
-            BoundPayload::check_upserts(&endpoint, value.as_ref(), key.as_ref()).in_table(table)?;
-        }
+        let changes = planned_changes(plan.has_upserts, plan.has_changes);
+        let (value, key) = BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref(), changes)
+            .in_table(table)?;
         for payload in value.iter().chain(&key) {
             payload.encoder().in_table(table)?;
             payload.registry.iter().try_for_each(|it| it.subject().map(drop)).in_table(table)?;

@@ -8,7 +8,7 @@ use mqflow_planner::graph::{Changes, NodeId};
 use mqflow_planner::{Column, Table};
 use mqflow_types::SessionZone;
 
-use super::payload::BoundPayload;
+use super::payload::{BoundPayload, planned_changes};
 use super::watermarks::{self, WatermarkOptions};
 use super::{DeadLetterRoute, Endpoint, RepeatRule, Sharing, metadata, options, sql_type_of};
 use crate::failure::{Failure, InTable, Outcome};
@@ -75,12 +75,9 @@ impl Source {
 
         let plan = endpoint.registered.connector.plan_source(&endpoint.request).in_table(table)?;
         endpoint.set_parallelism(options::SCAN_PARALLELISM, parallelism, plan.max_parallelism)?;
-        let (mut value, key) =
-            BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref()).in_table(table)?;
-        value.iter_mut().for_each(|value| value.set_kinds(plan.has_upserts, plan.has_changes));
-        if plan.has_upserts {
-            BoundPayload::check_upserts(&endpoint, value.as_ref(), key.as_ref()).in_table(table)?;
-        }
+        let changes = planned_changes(plan.has_upserts, plan.has_changes);
+        let (value, key) = BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref(), changes)
+            .in_table(table)?;
         let value =
             value.ok_or_else(|| Error::fatal("the connector named no format")).in_table(table)?;
 

@@ -1,5 +1,7 @@
 //! The names of partitions' folders, `column=value`, escaped as Flink and Hive do.
 
+use percent_encoding::percent_decode_str;
+
 pub const DEFAULT_NAME: &str = "partition.default-name";
 
 /// Beside control characters.
@@ -20,20 +22,7 @@ pub fn escape(text: &str) -> String {
 /// A `%` with no two hexadecimal digits after it stands for itself. Other writers escape each byte
 /// of a character, where Flink would read one character for each.
 pub fn unescape(name: &str) -> String {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let (mut bytes, mut rest) = (Vec::with_capacity(name.len()), name.as_bytes());
-    while let [first, after @ ..] = rest {
-        rest = after;
-        if let (b'%', [high, low, after @ ..]) = (first, after)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            bytes.push((high * 16 + low) as u8);
-            rest = after;
-        } else {
-            bytes.push(*first);
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    percent_decode_str(name).decode_utf8_lossy().into_owned()
 }
 
 /// The column and the value of each partition's folder in a path.

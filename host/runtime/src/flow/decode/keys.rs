@@ -23,12 +23,7 @@ impl BatchDecoder<'_> {
         let mut key_rows = Vec::with_capacity(messages.len());
         let mut decoded = 0;
         for rows in messages.chunk_by(|a, b| a == b) {
-            let key = batch.keys().get(rows[0] as usize);
-            let added = match decoder.format.decode(key) {
-                Err(error) => decoder.decode_again(key, error)?,
-                added => added,
-            };
-            let added = match added {
+            let added = match decoder.decode(batch.keys().get(rows[0] as usize))? {
                 Ok(added @ (0 | 1)) => added as u32,
                 Err(error) if error.skippable && self.source.dead_letters.is_none() => 0,
                 Err(error) => bad.add(rows[0], Fault::from(error).in_key()).map(|()| 0)?,

@@ -76,10 +76,7 @@ impl<'a> BatchDecoder<'a> {
             let decoded = match marked {
                 Some(cause) => Err(self.unreadable(cause)),
                 None if has_tombstones && batch.values().get(index).is_none() => Ok(1),
-                None => match self.value.format.decode(batch.values().get(index)) {
-                    Err(error) => self.value.decode_again(batch.values().get(index), error)?,
-                    decoded => decoded,
-                },
+                None => self.value.decode(batch.values().get(index))?,
             };
             match decoded {
                 Ok(rows) => messages.extend(std::iter::repeat_n(index as u32, rows)),

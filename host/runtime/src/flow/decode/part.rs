@@ -29,12 +29,13 @@ impl<'a> PartDecoder<'a> {
         Ok(Self { format, registry, table, waiting: Waiting::new(job, host) })
     }
 
-    /// After `error`, which may only mean that a schema has to be fetched.
-    pub fn decode_again(
-        &mut self,
-        message: Option<&[u8]>,
-        error: DecodeError,
-    ) -> Outcome<Result<usize, DecodeError>> {
+    /// Fetches the message's schema if that is lacking. The outer error is no fault of the message.
+    #[inline]
+    pub fn decode(&mut self, message: Option<&[u8]>) -> Outcome<Result<usize, DecodeError>> {
+        let error = match self.format.decode(message) {
+            Ok(rows) => return Ok(Ok(rows)),
+            Err(error) => error,
+        };
         let Some(registry) = self.registry else { return Ok(Err(error)) };
         let decoded = registry.decode_again(self.format.as_mut(), message, error, &self.waiting);
         decoded.in_table(self.table)

@@ -68,8 +68,12 @@ impl Names {
 }
 
 impl OpenParts {
-    pub fn new(table: &Table, context: &Context, store: Box<dyn Store>) -> Result<Self> {
-        let encoding = Encoding::of(table)?;
+    pub fn new(
+        table: &Table,
+        context: &Context,
+        encoding: Encoding,
+        store: Box<dyn Store>,
+    ) -> Result<Self> {
         let mut rolling = Rolling::of(table, &encoding)?;
         rolling.size = rolling.size.min(store.largest_part());
         Ok(Self {

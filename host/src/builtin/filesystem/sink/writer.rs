@@ -61,14 +61,15 @@ impl FileWriter {
         commits: Option<Arc<Mutex<Commits>>>,
     ) -> Result<Self> {
         let (folder, of_replica) = (identity_of(table)?, table.replica.is_some());
-        let Payload { format, columns, .. } = Encoding::of(table)?.payload(table)?;
+        let encoding = Encoding::of(table)?;
+        let Payload { format, columns, .. } = encoding.payload(table)?;
         let columns = columns.iter().map(|at| table.columns[*at].clone());
         let store = store::open(&folder, context, of_replica)?;
         store.make_root()?;
         Ok(Self {
             row_columns: (format == Payload::ROWS).then(|| columns.collect()),
             folders: Folders::of(table, &folder)?,
-            parts: OpenParts::new(table, context, store)?,
+            parts: OpenParts::new(table, context, encoding, store)?,
             prepared: Vec::new(),
             tails: Vec::new(),
             stale_tails: Vec::new(),
