@@ -17,19 +17,19 @@ const PLAIN: &str = r#"security.protocol=SASL_SSL
 const SCRAM: &str = r#"security.protocol=SASL_SSL
     sasl.mechanism=SCRAM-SHA-512
     sasl.jaas.config=org.apache.flink.kafka.shaded.org.apache.kafka.common.security.scram.ScramLoginModule required username='bob' password=hunter2-scram;"#;
-const JKS: &str = "ssl.truststore.location=DIR/trust.jks
-    ssl.keystore.location=DIR/client.jks
+const JKS: &str = "ssl.truststore.location={dir}/trust.jks
+    ssl.keystore.location={dir}/client.jks
     ssl.keystore.password=hunter2-store
     ssl.key.password=hunter2-key";
-const PKCS12: &str = "ssl.truststore.location=DIR/trust.p12
+const PKCS12: &str = "ssl.truststore.location={dir}/trust.p12
     ssl.truststore.password=hunter2-store
     ssl.keystore.type=PKCS12
-    ssl.keystore.location=DIR/client.p12
+    ssl.keystore.location={dir}/client.p12
     ssl.keystore.password=hunter2-store";
 const PEM: &str = "ssl.truststore.type=PEM
-    ssl.truststore.location=DIR/broker.pem
+    ssl.truststore.location={dir}/broker.pem
     ssl.keystore.type=PEM
-    ssl.keystore.location=DIR/client.pem
+    ssl.keystore.location={dir}/client.pem
     ssl.key.password=hunter2-key";
 /// The broker's certificate names another host.
 const ANY_HOST: &str = "ssl.endpoint.identification.algorithm=";
@@ -84,7 +84,8 @@ fn a_java_clients_properties_reach_a_sasl_ssl_listener() {
     let (input, output) = (kafka.new_topic("input", 1), kafka.new_topic("output", 1));
     kafka.produce(&input, numbered(0..3));
     let copy = |parts: &[&str]| {
-        let lines = parts.join("\n").replace("DIR", dir).replace('\'', "''");
+        // The placeholder has braces, as an inline key's random Base64 may spell any word.
+        let lines = parts.join("\n").replace("{dir}", dir).replace('\'', "''");
         let pairs = lines.lines().map(|line| line.trim().split_once('=').unwrap());
         let options: Vec<_> =
             pairs.map(|(key, value)| format!("'properties.{key}' = '{value}'")).collect();
