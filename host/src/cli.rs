@@ -6,7 +6,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::commands::{check, plugins, preview};
+use crate::commands::{check, compare, infer, plugins, preview, replay, sql, state, test};
 use crate::logging::LogFormat;
 use mqflow_connector_api::Error;
 use mqflow_objects::Location;
@@ -42,6 +42,18 @@ pub enum Command {
     Check(check::Args),
     /// Read the real sources, and show the rows in place of writing them
     Preview(preview::Args),
+    /// Type statements and see their rows
+    Sql(sql::Args),
+    /// Sample a source, and print a CREATE TABLE that reads it
+    Infer(infer::Args),
+    /// Run a script on files in place of its tables, and check its rows
+    Test(test::Args),
+    /// Replay recent input, and compare the rows with the sink's or another script's
+    Compare(compare::Args),
+    /// Show a job's saved state, or move one of its sources
+    State(state::Args),
+    /// Send a source's dead letters back to it, once
+    Replay(replay::Args),
     /// Find, document, add, scaffold and test connectors
     Plugins {
         #[command(subcommand)]
@@ -59,7 +71,7 @@ pub struct RunArgs {
     #[command(flatten)]
     pub job: JobArgs,
 
-    /// Serve /metrics, /healthz and /readyz over HTTP at this address
+    /// Serve the job's page, /metrics, /healthz and /readyz over HTTP at this address
     #[arg(long, env = "MQFLOW_METRICS_ADDRESS", value_name = "HOST:PORT")]
     pub metrics_address: Option<String>,
 }

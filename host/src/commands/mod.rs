@@ -1,9 +1,15 @@
 //! The commands, and how their failures are shown.
 
 pub mod check;
+pub mod compare;
+pub mod infer;
 mod job;
 pub mod plugins;
 pub mod preview;
+pub mod replay;
+pub mod sql;
+pub mod state;
+pub mod test;
 
 use std::io::Write;
 
@@ -38,6 +44,12 @@ pub fn execute(cli: Cli) -> i32 {
                 preview::run(&args, script, registry)
             })
         }
+        Command::Sql(args) => sql::run(&args, registry, format),
+        Command::Infer(args) => infer::run(&args, registry, format),
+        Command::Test(args) => test::run(&args, registry, format),
+        Command::Compare(args) => compare::run(&args, registry, format),
+        Command::State(args) => state::run(&args, registry, format),
+        Command::Replay(args) => replay::run(&args, registry, format),
         Command::Plugins { command } => plugins::execute(command, &registry)
             .map_or_else(|failure| report(&failure, None, format), |()| 0),
     }

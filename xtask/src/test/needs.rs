@@ -38,6 +38,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
     ("mqtt", 2, Quick::Only(&["options::", "scripted::"])),
     ("containers", 2, USUAL),
     ("cli", 3, USUAL),
+    ("workbench", 3, USUAL),
     ("plugin_author", 2, USUAL),
     ("plugins", 2, USUAL),
     ("outside_plugins", 2, Quick::Except(&["redis"])),

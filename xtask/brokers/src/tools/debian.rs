@@ -48,6 +48,9 @@ pub const FOR_TESTS: &[Package] = &[
     package("mosquitto-clients", "command -v mosquitto_pub && command -v mosquitto_sub"),
     Package { is_service: true, ..package("redis-server", "command -v redis-server") },
     package("libgssapi-krb5-2", "ldconfig -p | grep libgssapi_krb5.so.2"),
+    package("tmux", "command -v tmux"),
+    package("chromium", "command -v chromium"),
+    package("chromium-driver", "command -v chromedriver"),
     package("redis-tools", "command -v redis-cli"),
     PYTHON,
 ];
