@@ -88,6 +88,10 @@ pub struct JobArgs {
 
 #[derive(Args)]
 pub struct JobFlags {
+    /// Read this file's tables, views, functions and settings first. May be given again
+    #[arg(long, env = "MQFLOW_INIT", value_name = "FILE")]
+    pub init: Vec<PathBuf>,
+
     /// Fill in ${NAME} in the script's strings [env: MQFLOW_VAR, one pair a line]
     #[arg(long = "var", value_name = "NAME=VALUE")]
     pub variables: Vec<String>,

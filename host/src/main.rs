@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod logging;
 mod observe;
+mod results;
 mod script;
 mod secrets_folder;
 

@@ -67,7 +67,7 @@ fn with_script(
     format: LogFormat,
     command: impl FnOnce(&JobArgs, &Script, &Registry) -> Outcome<()>,
 ) -> i32 {
-    let script = match Script::read(&args.script) {
+    let script = match Script::read_after(&args.flags.init, &args.script) {
         Ok(script) => script,
         Err(failure) => return report(&failure, None, format),
     };

@@ -76,7 +76,7 @@ fn scripts_in(path: &Path) -> Outcome<Vec<PathBuf>> {
 
 fn judge(path: PathBuf, flags: &JobFlags, registry: &Registry) -> Verdict {
     let mut verdict = Verdict { path, ..Verdict::default() };
-    let outcome = Script::read(&verdict.path).and_then(|script| {
+    let outcome = Script::read_after(&flags.init, &verdict.path).and_then(|script| {
         let outcome = examine(&script, flags, registry, &mut verdict);
         verdict.script = Some(script);
         outcome

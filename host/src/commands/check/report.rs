@@ -11,6 +11,7 @@ use tracing::warn;
 
 use crate::commands::{print, report_in, write_stdout};
 use crate::logging::LogFormat;
+use crate::results::counted;
 use crate::script::Script;
 
 const COMMON_BLOCKERS_SHOWN: usize = 10;
@@ -87,10 +88,13 @@ pub fn as_json(verdicts: &[Verdict]) -> Outcome<()> {
     let script = |verdict: &Verdict| {
         let blocker = |failure: &Failure| {
             let place = verdict.script.as_ref().zip(failure.place());
-            let (line, column) =
-                place.map(|(script, span)| script.line_and_column(span.start)).unzip();
+            let place = place.map(|(script, span)| script.place(span.start));
+            let (line, column) = place.map(|(_, line, column)| (line, column)).unzip();
+            let file = place.map(|(file, ..)| text(&file.display().to_string()));
             let (message, help) = (text(&failure.message), failure.help.as_ref().map(text));
-            json!({ "message": message, "help": help, "line": line, "column": column })
+            json!({
+                "message": message, "help": help, "file": file, "line": line, "column": column
+            })
         };
         json!({
             "path": text(&verdict.path.display().to_string()),
@@ -119,8 +123,4 @@ impl Summary {
         let blockers = verdicts.iter().map(|verdict| verdict.blockers.len()).sum();
         Self { scripts: verdicts.len(), ok, blocked: verdicts.len() - ok, blockers }
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,6 +1,5 @@
 //! `mqflow preview`: runs a job with views in place of its sinks.
 
-mod grid;
 mod screen;
 mod view;
 
@@ -68,7 +67,7 @@ fn show(mut plan: JobPlan, args: &Args) -> Outcome<()> {
         stage.sources.iter_mut().for_each(|source| source.endpoint.parallelism = 1);
         stage.operators.iter_mut().for_each(|operator| operator.threads = 1);
     }
-    let screen = Arc::new(Screen::new(&plan, args.limit.get(), args.output)?);
+    let screen = Arc::new(Screen::new(&plan, args.limit.get(), args.output));
     let stop = Stop::on_signals(STOPPING_TIME)?;
     let job = RunningJob::new(plan, stop.clone(), Some(screen.clone()));
     let (mut shown, mut shown_at) = (Ok(true), Instant::now());

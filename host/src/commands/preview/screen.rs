@@ -4,34 +4,24 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use mqflow_connector_api::Batch;
-use mqflow_expr::EvalError;
 use mqflow_runtime::failure::{Failure, Outcome};
-use mqflow_runtime::tables::{JobPlan, RESULT_TABLE};
+use mqflow_runtime::tables::JobPlan;
 use mqflow_runtime::{Outlet, Viewer};
 use mqflow_types::Rows;
 use parking_lot::Mutex;
 use tracing::info;
 
 use super::view::{Style, View};
+use crate::results::{Shape, sink_titles};
 
 /// By stage and sink.
 pub struct Screen(Vec<Vec<Mutex<View>>>);
 
 impl Screen {
-    pub fn new(plan: &JobPlan, limit: usize, style: Style) -> Outcome<Self> {
-        let (mut stages, mut selects) = (Vec::new(), 0);
-        for stage in &plan.stages {
-            let views = stage.sinks.iter().map(|sink| {
-                let mut title = sink.endpoint.table.name.clone();
-                if title == RESULT_TABLE {
-                    selects += 1;
-                    title = format!("SELECT {selects}");
-                }
-                View::new(title, &sink.endpoint, limit, style).map(Mutex::new)
-            });
-            stages.push(views.collect::<Outcome<_>>()?);
-        }
-        Ok(Self(stages))
+    pub fn new(plan: &JobPlan, limit: usize, style: Style) -> Self {
+        let view = |(sink, title)| Mutex::new(View::new(title, Shape::of(sink), limit, style));
+        let stages = plan.stages.iter().zip(sink_titles(plan));
+        Self(stages.map(|(it, titles)| it.sinks.iter().zip(titles).map(view).collect()).collect())
     }
 
     /// Prints the rows that have come since the last call. False once nobody reads them.
@@ -89,8 +79,7 @@ impl Outlet for IntoView<'_> {
 
     fn write(&mut self) -> Outcome<()> {
         let mut view = self.view.lock();
-        let added = self.held.drain(..).try_for_each(|rows| view.add(&rows));
-        added.map_err(|EvalError(cause)| Failure::fatal(cause))
+        self.held.drain(..).try_for_each(|rows| view.add(&rows))
     }
 
     fn is_full(&self) -> bool {

@@ -53,7 +53,7 @@ impl Grid {
 }
 
 /// A value must not break the line, reorder it, or give the terminal orders.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
