@@ -25,6 +25,12 @@ pub trait Connector: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// With no network: each saved split and its position in words, such as "partition 3: next
+    /// offset 17". By default there are none, and the host shows the positions as they are stored.
+    fn describe_splits(&self, _saved: &[Split]) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Opens what lists a source's splits. The default gives each reader one split with no position,
     /// which suits a queue that competing consumers share.
     fn open_finder(&self, _table: &Table, context: &Context) -> Result<Box<dyn SplitFinder>> {

@@ -46,6 +46,7 @@ mod functions;
 mod lookup;
 mod option_spec;
 mod options;
+mod period;
 mod plan;
 mod rows;
 mod sink;
@@ -82,6 +83,7 @@ pub use functions::{
 pub use lookup::{Lookup, LookupPlan};
 pub use option_spec::{OptionKind, OptionSpec, Side, key_matches};
 pub use options::Options;
+pub use period::{Moment, Period};
 pub use plan::{Payload, SinkPlan, SourcePlan, Table, TableColumn};
 pub use rows::{DataType, Row, RowKind, Value};
 pub use sink::{Barrier, Recovery, Writer};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DataType, Error, Guarantee, MetadataType, Options, Result};
+use crate::{DataType, Error, Guarantee, MetadataType, Options, Period, Result};
 
 /// A table as one statement reads or writes it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Table {
     /// Whether a [first start](crate::Discovery::first_start) begins at the progress that the
     /// broker keeps, whatever the table's start mode.
     pub from_group: bool,
+    /// What to read in place of the table's own start and end, as when a source is rewound. A plan
+    /// that honours it sets [`SourcePlan::follows_period`]. It never comes with the two above.
+    pub period: Option<Period>,
     /// The host's formats that carry updates and deletes; see [`Payload::is_changelog`].
     pub changelog_formats: Vec<String>,
     /// Whether the host reads and writes [upserts](SinkPlan::has_upserts). An older one would take
@@ -211,6 +214,9 @@ pub struct SourcePlan {
     /// Where a first start begins, such as `earliest-offset`. The host logs it, and logs when saved
     /// positions override a changed one.
     pub start_mode: String,
+    /// Whether its finder and readers honour the [`Table::period`] that was given. Else the host
+    /// refuses to go on.
+    pub follows_period: bool,
     /// How often to look for new splits, beside once at each start.
     pub discovery_interval: Option<Duration>,
     /// Has the host drop a row whose primary key it has seen within this time.

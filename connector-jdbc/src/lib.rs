@@ -14,7 +14,7 @@ mod values;
 
 use mqflow_connector_api::{
     Connector, Context, Descriptor, Lookup, LookupPlan, Reader, Result, SinkPlan, SourcePlan,
-    SplitFinder, Table, Writer, export_connectors,
+    Split, SplitFinder, Table, Writer, export_connectors,
 };
 
 use sides::{Sides, sides};
@@ -39,6 +39,10 @@ impl Connector for Jdbc {
 
     fn plan_source(&self, table: &Table) -> Result<SourcePlan> {
         sides_of(table)?.plan_source(table)
+    }
+
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        saved.iter().map(scan::describe_split).collect()
     }
 
     fn open_finder(&self, table: &Table, _context: &Context) -> Result<Box<dyn SplitFinder>> {

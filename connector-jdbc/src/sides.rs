@@ -1,8 +1,8 @@
 //! Plans and opens a table's scan, sink and lookup, on any kind of database.
 
 use mqflow_connector_api::{
-    Context, Guarantee, Lookup, LookupPlan, Payload, Reader, Result, SinkPlan, SourcePlan, Table,
-    Writer,
+    Context, Guarantee, Lookup, LookupPlan, Payload, Period, Reader, Result, SinkPlan, SourcePlan,
+    Table, Writer,
 };
 
 use crate::database::{Database, Failure, Outcome};
@@ -59,6 +59,7 @@ impl<D: Database> Sides for Remote<D> {
         let partitions = Partitions::of(&table.options)?;
         let mut plan = SourcePlan::new(Payload::rows(table)?);
         plan.bounded = true;
+        plan.follows_period = table.period == Some(Period::FROM_EARLIEST);
         if !self.target.key.is_empty() {
             plan.guarantee = Guarantee::ExactlyOnce;
         }

@@ -60,6 +60,10 @@ impl Connector for Kafka {
         source::unclaimed_splits(table, saved)
     }
 
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        source::describe_splits(saved)
+    }
+
     fn open_finder(&self, table: &Table, context: &Context) -> Result<Box<dyn SplitFinder>> {
         source::open_finder(table, context)
     }

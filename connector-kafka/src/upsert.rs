@@ -65,6 +65,10 @@ impl Connector for Upserts {
         self.0.unclaimed_splits(&as_kafka(table), saved)
     }
 
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        self.0.describe_splits(saved)
+    }
+
     fn open_finder(&self, table: &Table, context: &Context) -> Result<Box<dyn SplitFinder>> {
         self.0.open_finder(&as_kafka(table), context)
     }

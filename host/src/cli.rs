@@ -131,7 +131,7 @@ impl JobFlags {
     }
 
     pub fn sharing(&self) -> Sharing {
-        Sharing { replica: self.replica.clone(), from_group: self.from_group }
+        Sharing { replica: self.replica.clone(), from_group: self.from_group, ..Sharing::default() }
     }
 }
 

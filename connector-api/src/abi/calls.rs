@@ -16,6 +16,7 @@ pub enum ModuleCall {
     PlanLookup { connector: usize, table: Table, key_columns: Vec<usize> },
     DescribeFunctions,
     BindFunction { function: usize, given: Vec<DataType> },
+    DescribeSplits { connector: usize, saved: Vec<Split> },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -63,6 +63,9 @@ extern "C" fn call(call: RStr<'_>) -> RString {
         Ok(ModuleCall::UnclaimedSplits { connector: index, table, saved }) => {
             reply(|| connector(index)?.unclaimed_splits(&table, &saved))
         }
+        Ok(ModuleCall::DescribeSplits { connector: index, saved }) => {
+            reply(|| connector(index)?.describe_splits(&saved))
+        }
         Ok(ModuleCall::PlanLookup { connector: index, table, key_columns }) => {
             reply(|| connector(index)?.plan_lookup(&table, &key_columns))
         }

@@ -78,6 +78,11 @@ impl Connector for RemoteConnector {
         read_reply_or_default(&self.module.call()(to_json(&call).as_rstr()))
     }
 
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        let call = ModuleCall::DescribeSplits { connector: self.index, saved: saved.to_vec() };
+        read_reply_or_default(&self.module.call()(to_json(&call).as_rstr()))
+    }
+
     fn open_finder(&self, table: &Table, context: &Context) -> Result<Box<dyn SplitFinder>> {
         Ok(self.open(Role::Finder, table, context)?)
     }

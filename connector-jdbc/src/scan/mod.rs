@@ -4,6 +4,6 @@ mod partitions;
 mod reader;
 mod rows;
 
-pub use partitions::Partitions;
+pub use partitions::{Partitions, describe_split};
 pub use reader::TableReader;
 pub use rows::{ScanRange, ScannedRows};

@@ -20,6 +20,19 @@ pub struct Position {
     pub after: Vec<String>,
 }
 
+pub fn describe_split(split: &Split) -> Result<String> {
+    let Position { is_begun, is_done, order, after, .. } = split.position.get()?;
+    let progress = match (is_done, is_begun) {
+        (true, _) => "read to the end".into(),
+        _ if !after.is_empty() => {
+            format!("read up to ({}) = ({})", order.join(", "), after.join(", "))
+        }
+        (_, true) => "begun, with no key to resume by".into(),
+        (_, false) => "not begun".into(),
+    };
+    Ok(format!("rows {}: {progress}", split.id))
+}
+
 pub enum Partitions {
     Whole,
     By { column: String, count: i64, lower: i64, upper: i64 },

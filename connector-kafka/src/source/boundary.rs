@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use mqflow_connector_api::{Options, Result};
+use mqflow_connector_api::{Moment, Options, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Boundary {
@@ -49,6 +49,17 @@ impl Boundary {
             }
             _ => None,
         })
+    }
+}
+
+impl From<Moment> for Boundary {
+    fn from(moment: Moment) -> Self {
+        match moment {
+            Moment::Earliest => Self::Earliest,
+            Moment::Latest => Self::Latest,
+            // To the broker, negative times have other meanings.
+            Moment::Time(millis) => Self::Timestamp(millis.max(0)),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mqflow_connector_api::{Context, Host, Result, Table};
+use mqflow_connector_api::{Context, Host, Moment, Result, Table};
 use rdkafka::ClientConfig;
 
 use super::boundary::Boundary;
@@ -51,7 +51,10 @@ impl SourceConfig {
             return Err(options.invalid(GROUP, cause));
         }
         let mut warnings = Vec::new();
-        let mut boundary = |prefix: &str| {
+        let mut boundary = |prefix: &str, asked: Option<Moment>| {
+            if let Some(moment) = asked {
+                return Ok(Some(moment.into()));
+            }
             let boundary = Boundary::parse(options, prefix, &mut warnings)?;
             let mode = format!("{prefix}.mode");
             match boundary {
@@ -64,7 +67,8 @@ impl SourceConfig {
                 other => Ok(other),
             }
         };
-        let (start, end) = (boundary("scan.startup")?, boundary("scan.bounded")?);
+        let start = boundary("scan.startup", table.period.map(|period| period.start))?;
+        let end = boundary("scan.bounded", table.period.and_then(|period| period.end))?;
         let policies = [
             ("none", None),
             ("earliest", Some(Boundary::Earliest)),

@@ -127,6 +127,14 @@ pub fn unclaimed_splits(table: &Table, saved: &[Split]) -> Result<Vec<String>> {
     Ok(gone.iter().map(|at| at.partition.split_id()).collect())
 }
 
+pub fn describe_splits(saved: &[Split]) -> Result<Vec<String>> {
+    let describe = |Position { partition, next, end, .. }| match end {
+        Some(end) => format!("{partition}: next offset {next}, ends before {end}"),
+        None => format!("{partition}: next offset {next}"),
+    };
+    Ok(positions(saved)?.into_iter().map(describe).collect())
+}
+
 fn positions(splits: &[Split]) -> Result<Vec<Position>> {
     splits.iter().map(|split| split.position.get()).collect()
 }

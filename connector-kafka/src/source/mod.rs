@@ -21,7 +21,7 @@ use crate::payloads;
 use crate::sink::TransactionSlot;
 use crate::topics::Topics;
 use config::SourceConfig;
-pub use finder::unclaimed_splits;
+pub use finder::{describe_splits, unclaimed_splits};
 
 pub fn plan(table: &Table, parts: payloads::Parts) -> Result<SourcePlan> {
     let config = SourceConfig::parse(table)?;
@@ -31,6 +31,7 @@ pub fn plan(table: &Table, parts: payloads::Parts) -> Result<SourcePlan> {
     plan.key = key;
     plan.guarantee = Guarantee::ExactlyOnce;
     plan.start_mode = config.start.to_string();
+    plan.follows_period = table.period.is_some();
     plan.bounded = config.end.is_some();
     plan.discovery_interval = config.discovery_interval.filter(|_| !config.is_replica);
     plan.shared_as = shared_as(&config);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mqflow_connector_api::Guarantee;
+use mqflow_connector_api::{Guarantee, Moment};
 use mqflow_rocketmq_remoting::{ClientConfig, Message, TagFilter};
 
 pub struct SourceConfig {
@@ -11,6 +11,8 @@ pub struct SourceConfig {
     pub group: String,
     pub tags: TagFilter,
     pub start: Start,
+    /// Only a command can ask for one.
+    pub end: Option<Start>,
     /// Whether to go on, rather than fail, when retention has removed messages not yet read.
     pub skips_expired: bool,
     /// The option that sets `skips_expired` when it is `earliest`.
@@ -57,6 +59,16 @@ impl Start {
     ];
 }
 
+impl From<Moment> for Start {
+    fn from(moment: Moment) -> Self {
+        match moment {
+            Moment::Earliest => Self::Earliest,
+            Moment::Latest => Self::Latest,
+            Moment::Time(millis) => Self::Timestamp(millis.max(0)),
+        }
+    }
+}
+
 impl SourceConfig {
     /// All messages from the group's offsets on, with the Java client's settings.
     pub fn new(client: ClientConfig, topic: &str, group: &str) -> Self {
@@ -66,6 +78,7 @@ impl SourceConfig {
             group: group.into(),
             tags: TagFilter::default(),
             start: Start::Group,
+            end: None,
             skips_expired: false,
             reset_option: "",
             batch_size: 32,

@@ -1,8 +1,8 @@
 //! Makes a connector of a mapping from options onto the engine's configuration.
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Reader, Result, SinkPlan, SourcePlan, SplitFinder, Table,
-    Writer,
+    Connector, Context, Descriptor, Reader, Result, SinkPlan, SourcePlan, Split, SplitFinder,
+    Table, Writer,
 };
 
 use crate::{SinkConfig, SourceConfig, Start, sink, source};
@@ -14,6 +14,14 @@ pub struct Dialect {
 }
 
 impl Dialect {
+    fn map_source(&self, table: &Table) -> Result<(SourceConfig, SourcePlan)> {
+        let (mut config, mut plan) = (self.source)(table)?;
+        if let Some(period) = table.period {
+            source::follow(period, &mut config, &mut plan);
+        }
+        Ok((config, plan))
+    }
+
     fn map_sink(&self, table: &Table) -> Result<(SinkConfig, SinkPlan)> {
         let (mut config, mut plan) = (self.sink)(table)?;
         sink::plan_order(table, &mut config, &mut plan);
@@ -27,7 +35,7 @@ impl Connector for Dialect {
     }
 
     fn plan_source(&self, table: &Table) -> Result<SourcePlan> {
-        let mut plan = (self.source)(table)?.1;
+        let mut plan = self.map_source(table)?.1;
         if table.replica.is_some() && plan.discovery_interval.take().is_none() {
             plan.warnings
                 .push("replicas look for new queues, although the table turns that off".into());
@@ -35,8 +43,12 @@ impl Connector for Dialect {
         Ok(plan)
     }
 
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        source::describe_splits(saved)
+    }
+
     fn open_finder(&self, table: &Table, context: &Context) -> Result<Box<dyn SplitFinder>> {
-        let mut config = (self.source)(table)?.0;
+        let mut config = self.map_source(table)?.0;
         if table.from_group {
             config.start = Start::Group;
         }
@@ -44,7 +56,7 @@ impl Connector for Dialect {
     }
 
     fn open_reader(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
-        let (config, plan) = (self.source)(table)?;
+        let (config, plan) = self.map_source(table)?;
         match &table.replica {
             Some(replica) => source::open_member(config, replica, plan.discovery_interval, context),
             None => source::open_reader(config, context),

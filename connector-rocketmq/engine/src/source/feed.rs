@@ -41,7 +41,15 @@ struct Progress {
     lag: Arc<Lag>,
     is_paused: watch::Sender<bool>,
     /// Dropping it ends the queue's pulls.
-    _pulling: oneshot::Sender<()>,
+    pulling: Option<oneshot::Sender<()>>,
+}
+
+impl Progress {
+    fn end_if_finished(&mut self, news: &mut Option<SplitNews>) {
+        if self.position.is_finished() && self.pulling.take().is_some() {
+            news.iter_mut().for_each(|news| news.ended.push(self.id.clone()));
+        }
+    }
 }
 
 impl Feed {
@@ -71,7 +79,7 @@ impl Feed {
         let queue = &position.queue;
         let lag = Arc::new(Lag::new(&self.context.host, queue, position.offset));
         let origin = format!("topic {}, queue {queue}, offset", self.puller.config.topic);
-        let (_pulling, dropped) = oneshot::channel();
+        let (pulling, dropped) = oneshot::channel();
         let (is_paused, pauses) = watch::channel(false);
         let pulls = self.puller.clone().run(slot, position.clone(), lag.clone(), pauses);
         self.background.spawn(async move {
@@ -82,7 +90,9 @@ impl Feed {
         });
         let id = queue.to_string();
         self.news.iter_mut().for_each(|news| news.take(&id));
-        self.queues.insert(slot, Progress { position, id, origin, lag, is_paused, _pulling });
+        let mut queue = Progress { position, id, origin, lag, is_paused, pulling: Some(pulling) };
+        queue.end_if_finished(&mut self.news);
+        self.queues.insert(slot, queue);
     }
 
     pub fn stop(&mut self, slot: usize) -> Option<Position> {
@@ -95,7 +105,7 @@ impl Feed {
 
     pub fn take_news(&mut self) -> Option<SplitNews> {
         let mut news = std::mem::take(self.news.as_mut()?);
-        for Progress { id, lag, .. } in self.queues.values() {
+        for Progress { id, lag, .. } in self.queues.values().filter(|it| it.pulling.is_some()) {
             if lag.has_unread() {
                 news.unread.push(id.clone());
             } else if lag.is_in_doubt() {
@@ -114,6 +124,10 @@ impl Feed {
 
     pub fn count(&self) -> usize {
         self.queues.len()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.puller.config.end.is_some() && self.queues.values().all(|it| it.pulling.is_none())
     }
 
     /// The position in each slot. Also reports the lag.
@@ -151,10 +165,10 @@ impl Feed {
 
     fn drain(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<()> {
         let config = &self.puller.config;
-        let Some(Progress { position, id, origin, lag, .. }) = self.queues.get_mut(&chunk.slot)
-        else {
+        let Some(queue) = self.queues.get_mut(&chunk.slot).filter(|it| it.pulling.is_some()) else {
             return Ok(());
         };
+        let Progress { position, id, origin, lag, .. } = queue;
         batch.set_origin(&origin);
         self.news.iter_mut().for_each(|news| news.begin_run(batch, id));
         let mut rest = chunk.messages.as_ref();
@@ -177,7 +191,9 @@ impl Feed {
             chunk.messages.advance(chunk.messages.len() - rest.len());
             self.partial = Some(chunk);
         }
+        position.offset = position.offset.min(position.end.unwrap_or(u64::MAX));
         lag.set_read(position.offset);
+        queue.end_if_finished(&mut self.news);
         Ok(())
     }
 }
@@ -195,7 +211,9 @@ fn add(
     }
     position.offset = message.queue_offset.saturating_add(1);
     position.not_before.take_if(|millis| message.store_millis >= *millis);
-    let is_read = position.not_before.is_none() && config.tags.accepts(message);
+    let is_in_period =
+        position.not_before.is_none() && position.end.is_none_or(|end| message.queue_offset < end);
+    let is_read = is_in_period && config.tags.accepts(message);
     if is_read {
         batch.push(Some((config.payload)(message)), Some(message.queue_offset));
         for (read, column) in config.metadata.iter().zip(batch.metadata_mut()) {

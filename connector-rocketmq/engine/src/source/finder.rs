@@ -1,10 +1,10 @@
 //! Lists a topic's queues, and finds where each new one begins.
 
 use mqflow_connector_api::{Background, Discovery, Result, Split, SplitFinder};
-use mqflow_rocketmq_remoting::{self as remoting, Client};
+use mqflow_rocketmq_remoting::{self as remoting, Client, Queue};
 
 use super::Position;
-use super::start::{LateStart, locate};
+use super::start::{LateStart, exact_offset, locate};
 use crate::errors::translate;
 use crate::{SourceConfig, Start};
 
@@ -12,6 +12,7 @@ pub struct QueueFinder {
     background: Background,
     client: Client,
     start: Start,
+    end: Option<Start>,
 }
 
 impl QueueFinder {
@@ -20,6 +21,7 @@ impl QueueFinder {
             background: Background::new()?,
             client: Client::new(&config.client, &config.topic, &config.group).map_err(translate)?,
             start: config.start,
+            end: config.end,
         })
     }
 
@@ -44,9 +46,16 @@ impl QueueFinder {
                 Some(start) if !is_broker_known => start.locate(&self.client, queue).await?,
                 _ => locate(&self.client, queue, Start::Earliest).await?,
             };
-            found.push(Position { late_start, ..position });
+            let end = self.end_of(&position.queue).await?;
+            found.push(Position { late_start, end, ..position });
         }
         Ok(found)
+    }
+
+    async fn end_of(&self, queue: &Queue) -> remoting::Result<Option<u64>> {
+        let Some(end) = self.end else { return Ok(None) };
+        let near = locate(&self.client, queue.clone(), end).await?;
+        exact_offset(&self.client, near).await.map(Some)
     }
 }
 

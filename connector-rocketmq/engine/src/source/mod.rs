@@ -16,7 +16,7 @@ mod steward;
 use std::time::Duration;
 
 use mqflow_connector_api::{
-    Context, Guarantee, Payload, Reader, Result, SourcePlan, Split, SplitFinder,
+    Context, Guarantee, Payload, Period, Reader, Result, SourcePlan, Split, SplitFinder,
 };
 use mqflow_rocketmq_remoting::Queue;
 use serde::{Deserialize, Serialize};
@@ -42,11 +42,18 @@ struct Position {
     /// The same in all of a table's positions, as it has no other state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     late_start: Option<LateStart>,
+    /// The first offset that a bounded source leaves unread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end: Option<u64>,
 }
 
 impl Position {
     fn new(queue: Queue, offset: u64) -> Self {
-        Self { queue, offset, not_before: None, mark: None, late_start: None }
+        Self { queue, offset, not_before: None, mark: None, late_start: None, end: None }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.end.is_some_and(|end| self.offset >= end)
     }
 
     fn to_split(&self) -> Result<Split> {
@@ -63,6 +70,22 @@ pub fn source_plan(config: &SourceConfig, value: Payload) -> SourcePlan {
     // A broker lists a group's members whatever their topics, so the claim is on the whole group.
     plan.shared_as = vec![format!("RocketMQ group `{}`", config.group)];
     plan
+}
+
+pub fn follow(period: Period, config: &mut SourceConfig, plan: &mut SourcePlan) {
+    (config.start, config.end) = (period.start.into(), period.end.map(Into::into));
+    plan.start_mode = start::describe(config.start);
+    plan.bounded = config.end.is_some();
+    plan.follows_period = true;
+}
+
+pub fn describe_splits(saved: &[Split]) -> Result<Vec<String>> {
+    let describe = |split: &Split| {
+        let Position { queue, offset, not_before, .. } = split.position.get()?;
+        let wait = not_before.map(|millis| format!(", but nothing stored before {millis} ms"));
+        Ok(format!("queue {queue}: next offset {offset}{}", wait.unwrap_or_default()))
+    };
+    saved.iter().map(describe).collect()
 }
 
 pub fn open_finder(

@@ -47,7 +47,10 @@ impl Reader for QueueReader {
     }
 
     fn poll(&mut self, batch: &mut Batch, timeout: Duration) -> Result<Polled> {
-        self.feed.fill(batch, timeout).map(|()| Polled::More)
+        if !self.feed.is_finished() {
+            self.feed.fill(batch, timeout)?;
+        }
+        Ok(if self.feed.is_finished() { Polled::Finished } else { Polled::More })
     }
 
     fn split_news(&mut self) -> Result<Option<SplitNews>> {

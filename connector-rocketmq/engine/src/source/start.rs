@@ -59,7 +59,10 @@ pub async fn locate(client: &Client, queue: Queue, start: Start) -> Result<Posit
         Start::Group => {
             client.group_offset(&queue).await?.filter(|stored| *stored > 0).unwrap_or(earliest)
         }
-        Start::Timestamp(millis) => client.offset_near(&queue, millis).await?.max(earliest),
+        // Of several messages of that very millisecond, version 4 may give any.
+        Start::Timestamp(millis) => {
+            client.offset_near(&queue, (millis - 1).max(0)).await?.max(earliest)
+        }
         // One number for all queues cannot fit each of them.
         Start::Offset(offset) => offset.min(client.max_offset(&queue).await?).max(earliest),
     };

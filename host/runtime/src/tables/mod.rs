@@ -12,6 +12,7 @@ mod metadata;
 mod one_sided;
 mod options;
 mod payload;
+mod period;
 mod repeats;
 mod sharing;
 mod sink;

@@ -1,18 +1,27 @@
 //! What a job must be like for its progress to live in the brokers.
 
-use mqflow_connector_api::Guarantee;
+use std::collections::BTreeMap;
+
+use mqflow_connector_api::{Guarantee, Period};
 
 use super::{Endpoint, Source, Stage};
 use crate::failure::{Failure, Outcome};
 
-/// What `--replica` and `--from-group` ask for.
+/// What `--replica` and `--from-group` ask for, or a command that reads only a period.
 #[derive(Clone, Default)]
 pub struct Sharing {
     pub replica: Option<String>,
     pub from_group: bool,
+    /// By the names of the tables that are read for them. Planning refuses one that cannot be.
+    pub periods: BTreeMap<String, Period>,
 }
 
 impl Sharing {
+    /// For one process that reads these tables for these periods, and the others as they say.
+    pub fn for_periods(periods: impl IntoIterator<Item = (String, Period)>) -> Self {
+        Self { periods: periods.into_iter().collect(), ..Self::default() }
+    }
+
     pub fn check(&self, stage: &Stage) -> Outcome<()> {
         if self.replica.is_some() {
             check_stateless(stage)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mqflow_connector_api::{Error, MetadataType, Side, SourcePlan};
+use mqflow_connector_api::{Error, MetadataType, Period, Side, SourcePlan};
 use mqflow_expr::{Cast, Expr};
 use mqflow_planner::graph::{Changes, NodeId};
 use mqflow_planner::{Column, Table};
@@ -10,7 +10,9 @@ use mqflow_types::SessionZone;
 
 use super::payload::{BoundPayload, planned_changes};
 use super::watermarks::{self, WatermarkOptions};
-use super::{DeadLetterRoute, Endpoint, RepeatRule, Sharing, metadata, options, sql_type_of};
+use super::{
+    DeadLetterRoute, Endpoint, RepeatRule, Sharing, metadata, options, period, sql_type_of,
+};
 use crate::failure::{Failure, InTable, Outcome};
 use crate::registry::Registry;
 
@@ -72,8 +74,9 @@ impl Source {
             .filter(|source| offered.iter().any(|spec| spec.key == source.key))
             .map(|source| source.key.clone())
             .collect();
+        endpoint.request.period = sharing.periods.get(&table.name).copied();
 
-        let plan = endpoint.registered.connector.plan_source(&endpoint.request).in_table(table)?;
+        let plan = period::plan_source(&endpoint, &endpoint.request)?;
         endpoint.set_parallelism(options::SCAN_PARALLELISM, parallelism, plan.max_parallelism)?;
         let changes = planned_changes(plan.has_upserts, plan.has_changes);
         let (value, key) = BoundPayload::pair(&endpoint, &plan.value, plan.key.as_ref(), changes)
@@ -129,6 +132,13 @@ impl Source {
             payload.decoder().in_table(table)?;
         }
         Ok(source)
+    }
+
+    /// Whether planning would accept this period for it. With no network.
+    pub fn can_follow(&self, period: Period) -> bool {
+        let mut request = self.endpoint.request.clone();
+        (request.period, request.replica, request.from_group) = (Some(period), None, false);
+        period::plan_source(&self.endpoint, &request).is_ok()
     }
 
     pub fn changes(&self) -> Changes {

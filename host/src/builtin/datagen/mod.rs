@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{
     Batch, Connector, Context, Descriptor, Discovery, Guarantee, Host, OptionSpec, Options,
-    Payload, Polled, Reader, Result, Snapshot, SourcePlan, Split, SplitFinder, SplitNews, Table,
+    Payload, Period, Polled, Reader, Result, Snapshot, SourcePlan, Split, SplitFinder, SplitNews,
+    Table,
 };
 use serde::{Deserialize, Serialize};
 
@@ -36,8 +37,14 @@ impl Connector for Datagen {
     fn plan_source(&self, table: &Table) -> Result<SourcePlan> {
         let mut plan = SourcePlan::new(Payload::new(table, "datagen", field_options(table)));
         plan.guarantee = Guarantee::ExactlyOnce;
+        plan.follows_period = table.period == Some(Period::FROM_EARLIEST);
         plan.bounded = row_limit(table)?.is_some();
         Ok(plan)
+    }
+
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        let describe = |Stride { next, step }| format!("next row {next}, in steps of {step}");
+        saved.iter().map(|split| split.position.get().map(describe)).collect()
     }
 
     fn open_finder(&self, _table: &Table, context: &Context) -> Result<Box<dyn SplitFinder>> {

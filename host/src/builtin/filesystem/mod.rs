@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use mqflow_connector_api::{
     Connector, Context, Descriptor, Error, Guarantee, OptionSpec, Payload, Reader, Result,
-    SinkPlan, SourcePlan, SplitFinder, Table, Writer,
+    SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
 };
 use mqflow_objects::Location;
 
@@ -52,6 +52,10 @@ impl Connector for Filesystem {
 
     fn plan_source(&self, table: &Table) -> Result<SourcePlan> {
         source::plan(table)
+    }
+
+    fn describe_splits(&self, saved: &[Split]) -> Result<Vec<String>> {
+        saved.iter().map(source::describe_split).collect()
     }
 
     fn open_finder(&self, table: &Table, _context: &Context) -> Result<Box<dyn SplitFinder>> {

@@ -15,13 +15,14 @@ mod store;
 mod stored_file;
 
 use mqflow_connector_api::{
-    Context, Guarantee, MetadataSpec, MetadataType, OptionSpec, Options, Reader, Result,
+    Context, Guarantee, MetadataSpec, MetadataType, OptionSpec, Options, Period, Reader, Result,
     SourcePlan, SplitFinder, Table,
 };
 use mqflow_runtime::tables::{RELOAD_AFTER, SKIP_HEADER};
 
 use self::backlog::Backlogs;
 use self::partitions::Partitions;
+pub use self::position::describe_split;
 use super::containers::Container;
 use super::{cannot, file_columns, framing, identity_of, location_of, path_of, payload_of};
 
@@ -79,6 +80,7 @@ pub fn plan(table: &Table) -> Result<SourcePlan> {
     plan.identity = identity_of(table)?;
     table.options.duration(FORGET_AFTER)?;
     plan.discovery_interval = table.options.optional(MONITOR_INTERVAL, Options::duration)?;
+    plan.follows_period = table.period == Some(Period::FROM_EARLIEST);
     plan.bounded = plan.discovery_interval.is_none();
     Ok(plan)
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufRead};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use mqflow_connector_api::Split;
 use mqflow_objects::Object;
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +90,16 @@ impl FilePosition {
         let checksum = hasher.finalize();
         Ok((!is_new && self.checksum.is_none_or(|saved| saved == checksum)).then_some(checksum))
     }
+}
+
+pub fn describe_split(split: &Split) -> mqflow_connector_api::Result<String> {
+    let progress = match split.position.get()? {
+        FilePosition { gone_since: Some(_), .. } => "read to the end, and gone since".into(),
+        FilePosition { done: true, .. } => "read to the end".into(),
+        FilePosition { offset: 0, lines: 0, .. } => "not begun".into(),
+        FilePosition { lines, .. } => format!("read up to line or row {lines}"),
+    };
+    Ok(format!("file {}: {progress}", split.id))
 }
 
 pub fn millis(time: SystemTime) -> u64 {
