@@ -28,6 +28,8 @@ pub struct Job {
     pub functions: Vec<Arc<dyn Overload>>,
     /// Every declared table, used or not.
     pub tables: Vec<Arc<Table>>,
+    /// Where the shared definitions end. Of their tables, only those that it uses must be sound.
+    pub own_start: usize,
     /// Those that a statement with a fault uses. Only `plan_all` gives any.
     pub blocked_tables: Vec<Arc<Table>>,
     /// The spans of those that stand after a `LIKE`.

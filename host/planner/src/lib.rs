@@ -31,7 +31,7 @@ pub fn plan(script: &str, environment: &Environment<'_>) -> Result<Job, SqlError
 /// Goes on after a fault. Gives all that could be planned, and every fault in the order found,
 /// but for those that only follow from another. A job with faults is not for running.
 pub fn plan_all(script: &str, environment: &Environment<'_>) -> (Job, Vec<SqlError>) {
-    plan_on_own_stack(script, environment, None)
+    plan_on_own_stack(script, 0, environment, None)
 }
 
 /// As [`plan_all`], with the functions that `CREATE FUNCTION` can name.
@@ -40,11 +40,22 @@ pub fn plan_with(
     environment: &Environment<'_>,
     library: &dyn Library,
 ) -> (Job, Vec<SqlError>) {
-    plan_on_own_stack(script, environment, Some(library))
+    plan_on_own_stack(script, 0, environment, Some(library))
+}
+
+/// As [`plan_with`], where all before `own_start` is definitions that other jobs share.
+pub fn plan_after_shared(
+    script: &str,
+    own_start: usize,
+    environment: &Environment<'_>,
+    library: &dyn Library,
+) -> (Job, Vec<SqlError>) {
+    plan_on_own_stack(script, own_start, environment, Some(library))
 }
 
 fn plan_on_own_stack(
     script: &str,
+    own_start: usize,
     environment: &Environment<'_>,
     library: Option<&dyn Library>,
 ) -> (Job, Vec<SqlError>) {
@@ -55,7 +66,7 @@ fn plan_on_own_stack(
         let planner = std::thread::Builder::new()
             .name("planner".into())
             .stack_size(limits::PLANNING_STACK_BYTES)
-            .spawn_scoped(scope, || session::plan(&source, overrides, library));
+            .spawn_scoped(scope, || session::plan(&source, own_start, overrides, library));
         match planner {
             Ok(planner) => planner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => {

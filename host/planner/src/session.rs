@@ -16,6 +16,7 @@ use crate::{Answer, Job, Property, SqlError, Table, redaction};
 /// The job, and its faults in the order found.
 pub fn plan(
     source: &Source<'_>,
+    own_start: usize,
     overrides: &BTreeMap<String, String>,
     library: Option<&dyn Library>,
 ) -> (Job, Vec<SqlError>) {
@@ -32,7 +33,7 @@ pub fn plan(
         settings,
         catalog: Catalog::default(),
         functions,
-        job: Job::default(),
+        job: Job { own_start, ..Job::default() },
         report: Report::default(),
         run_under: BTreeMap::new(),
         stages: Vec::new(),
@@ -40,6 +41,9 @@ pub fn plan(
         used_hints: BTreeSet::new(),
         blocked_tables: BTreeSet::new(),
     };
+    if let Some(fault) = source.left_open_at(own_start) {
+        return (Job::default(), vec![fault]);
+    }
     Script::new(source, dialect).for_each(|entry| session.enter(entry));
     session.finish()
 }
@@ -77,7 +81,17 @@ impl<'a> Session<'a> {
             symbols: Default::default(),
             keyed_operators: 0.into(),
         };
-        self.source.undefined_in(span.clone()).for_each(|fault| self.report.add(fault.clone()));
+        let is_shared = span.start < self.job.own_start;
+        if !is_shared {
+            self.source.undefined_in(span.clone()).for_each(|fault| self.report.add(fault.clone()));
+        }
+        let command = command.and_then(|command| match command {
+            Command::Run(_) | Command::CreateTableAs(..) if is_shared => {
+                let cause = "a file of shared definitions cannot hold a query or an INSERT";
+                Err(SqlError::at(span.clone(), cause).advise("move it to the job's own script"))
+            }
+            command => Ok(command),
+        });
         let outcome = context.noted(command.and_then(|command| self.execute(command, &context)));
         let Findings { faults, warnings, hints, tables, base } = context.findings.take();
         self.job.warnings.extend(warnings);
@@ -218,13 +232,14 @@ impl<'a> Session<'a> {
         };
         job.superseded_settings =
             self.run_under.into_values().filter(|set| !still_holds(set)).collect();
+        let undefined = needed_variables(&job, source);
         job.tables.retain(|table| check_filled(table, source).is_ok());
         let blocked = job.tables.iter().filter(|it| self.blocked_tables.contains(&it.span.start));
         job.blocked_tables = blocked.cloned().collect();
         // A view's or computed column's warning comes again with each use.
         let mut seen = HashSet::new();
         job.warnings.retain(|it| seen.insert((it.span.clone(), it.message.clone())));
-        source.undefined_in(0..source.text.len()).for_each(|fault| report.add(fault.clone()));
+        undefined.into_iter().for_each(|fault| report.add(fault));
         for (_, hint) in source.hints.iter().filter(|(place, _)| !self.used_hints.contains(place)) {
             report.add(SqlError::unsupported(hint.span.clone(), "a hint in this place").advise(
                 "put /*+ OPTIONS(…) */ right after a table's name in FROM or INSERT INTO, and \
@@ -238,6 +253,23 @@ impl<'a> Session<'a> {
             .for_each(|it| redaction::redact(it, source));
         (job, report.faults)
     }
+}
+
+/// The variables without a value, but for those in the options of shared tables. A statement that
+/// uses such a table reports them itself, whereas another table's option may only name it.
+fn needed_variables(job: &Job, source: &Source<'_>) -> Vec<SqlError> {
+    let options = job.tables.iter().flat_map(|table| &table.options);
+    let named = HashSet::<&str>::from_iter(options.map(|option| option.value.as_str()));
+    let spare = (job.tables.iter())
+        .filter(|table| table.span.start < job.own_start && !named.contains(table.name.as_str()))
+        .flat_map(|table| &table.options)
+        .flat_map(|option| source.undefined_in(option.value_span.clone()));
+    let spare = HashSet::<_>::from_iter(spare.map(|fault| &fault.span));
+    source
+        .undefined_in(0..source.text.len())
+        .filter(|it| !spare.contains(&it.span))
+        .cloned()
+        .collect()
 }
 
 /// Queries can be checked against a table whose options lack a variable, but no connector can.

@@ -48,6 +48,22 @@ impl Source<'_> {
         self.undefined_in(span).next().cloned().map_or(Ok(()), Err)
     }
 
+    /// The fault, if a string or comment that begins before `end` swallows the `;` just before it.
+    pub fn left_open_at(&self, end: usize) -> Option<SqlError> {
+        let semicolon = self.text[..end].rfind(';')?;
+        if self.token_at(semicolon) == (semicolon..semicolon + 1) {
+            return None;
+        }
+        let start = match self.tokens[..self.index_at(semicolon)].last().map(|it| bytes(it.span)) {
+            Some(string) if string.end > semicolon => string.start,
+            last => {
+                let comment = self.text[last.map_or(0, |it| it.end)..semicolon].trim_start();
+                semicolon - comment.len()
+            }
+        };
+        Some(SqlError::at(start..start + 1, "a string or comment is not closed in this file"))
+    }
+
     pub fn variable_values(&self) -> impl Iterator<Item = &str> {
         self.values.iter().map(String::as_str)
     }

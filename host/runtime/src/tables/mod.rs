@@ -133,6 +133,7 @@ pub fn join(
     {
         if let Err(failure) = registry.choose(table)
             && !is_blocked(job, table)
+            && table.span.start >= job.own_start
         {
             let message = format!("{failure} (no statement uses this table)");
             script_warnings.push(SqlError { span: table.span.clone(), message, help: None });
@@ -147,9 +148,10 @@ fn is_blocked(job: &Job, table: &Table) -> bool {
 }
 
 /// Whether a table has options to validate, even if no statement that could be planned uses it.
-/// The base of a `LIKE` may have only some of them.
+/// The base of a `LIKE` may have only some of them, and a shared table may be another job's.
 fn can_stand_alone(job: &Job, table: &Table, registry: &Registry) -> bool {
-    is_blocked(job, table) || (!job.bases.contains(&table.span) && registry.choose(table).is_ok())
+    let is_own = table.span.start >= job.own_start && !job.bases.contains(&table.span);
+    is_blocked(job, table) || (is_own && registry.choose(table).is_ok())
 }
 
 /// Validates each table that no statement uses. It must be sound in one of its possible uses.

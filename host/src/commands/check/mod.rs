@@ -36,8 +36,8 @@ pub struct Args {
 
 /// Returns the exit status.
 pub fn run(args: &Args, registry: &Registry, log_format: LogFormat) -> Outcome<i32> {
-    let paths =
-        args.paths.iter().map(|path| scripts_in(path)).collect::<Outcome<Vec<_>>>()?.concat();
+    let paths = args.paths.iter().map(|path| scripts_in(path, &args.flags.init));
+    let paths = paths.collect::<Outcome<Vec<_>>>()?.concat();
     if paths.len() > 1 && args.flags.state_dir.is_some() {
         return Err(Failure::invalid(
             "--state-dir is one job's folder, but there are several scripts",
@@ -54,7 +54,8 @@ pub fn run(args: &Args, registry: &Registry, log_format: LogFormat) -> Outcome<i
     Ok(blockers.map(Failure::exit_status).max().unwrap_or(0))
 }
 
-fn scripts_in(path: &Path) -> Outcome<Vec<PathBuf>> {
+/// In a folder, the files of `--init` are no jobs.
+fn scripts_in(path: &Path, init: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
@@ -68,6 +69,8 @@ fn scripts_in(path: &Path) -> Outcome<Vec<PathBuf>> {
             scripts.push(path);
         }
     }
+    let init = Vec::from_iter(init.iter().filter_map(|path| path.canonicalize().ok()));
+    scripts.retain(|path| !path.canonicalize().is_ok_and(|path| init.contains(&path)));
     if scripts.is_empty() {
         return Err(Failure::invalid(format_args!("there is no *.sql file in {}", path.display())));
     }
