@@ -30,6 +30,7 @@ pub struct Settings {
     pub checkpoint_interval: Duration,
     pub checkpoint_timeout: Duration,
     pub stall_timeout: Duration,
+    pub progress_interval: Duration,
     pub batch_mode: bool,
     pub ignore_unclaimed_state: bool,
     pub replay_in_doubt: bool,
@@ -67,6 +68,8 @@ fn specs() -> Vec<OptionSpec> {
         OptionSpec::boolean(REPLAY_IN_DOUBT, "Repeat a checkpoint whose commit is unknown.")
             .default("false"),
         OptionSpec::duration("mqflow.stop-timeout", "How long a stop may take.").default("10s"),
+        OptionSpec::duration("mqflow.progress-interval", "How often long work is logged.")
+            .default("10s"),
         OptionSpec::duration("mqflow.stall-timeout", "How long a ready job may make no progress.")
             .default("10s"),
         OptionSpec::integer("mqflow.buffer-mb", 1..=1 << 20, "MiB for all connectors' buffers.")
@@ -146,6 +149,7 @@ impl Settings {
             checkpoint_interval: options.duration(INTERVAL)?,
             checkpoint_timeout: options.duration(CHECKPOINT_TIMEOUT)?,
             stall_timeout: options.duration("mqflow.stall-timeout")?,
+            progress_interval: options.duration("mqflow.progress-interval")?,
             batch_mode: options
                 .text("execution.runtime-mode")?
                 .trim()

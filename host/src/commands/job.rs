@@ -45,7 +45,7 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
     }
 
     let mut status = Status::show(&job);
-    match job.run(store, move || status.iter_mut().for_each(Status::refresh))? {
+    match job.run(store, move || status.refresh())? {
         Ending::Finished => {
             info!("finished in {:.1?}: {}", started.elapsed(), job.metrics.summary())
         }
@@ -133,8 +133,9 @@ impl Parsed {
                 .or_else(|| std::env::var(name).ok())
         };
         let environment = Environment { variable: &variable, overrides: &overrides };
+        let (text, own_start) = (&script.text, script.own_start());
         let (job, faults) =
-            mqflow_planner::plan_with(&script.text, &environment, &registry.library());
+            mqflow_planner::plan_after_shared(text, own_start, &environment, &registry.library());
         let written = job.settings.iter().map(|set| (set.key.clone(), set.value.clone()));
         mqflow_objects::configure(written.chain(overrides.clone()));
         let faults = faults.into_iter().map(Failure::from).collect();

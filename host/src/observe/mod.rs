@@ -1,5 +1,6 @@
 //! Shows a running job to people and to monitoring systems.
 
+mod progress;
 mod prometheus;
 mod server;
 mod status;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 use mqflow_connector_api::Side;
 
+use super::progress::{Progress, ProgressLog};
 use crate::logging;
 use mqflow_runtime::shown;
 use mqflow_runtime::tables::JobPlan;
@@ -20,10 +21,42 @@ const PLAIN: &str = "{prefix:.bold} {wide_msg}";
 const WITH_BAR: &str = "{prefix:.bold} {bar:10.cyan} {percent:>3}% {wide_msg}";
 const PRINTING_CONNECTORS: [&str; 2] = ["print", "stream-x"];
 
-/// Its lines go when it is dropped.
+/// Tells how a job is doing: by live lines, or else by a log of its progress.
 pub struct Status<'a> {
     job: &'a RunningJob,
+    live: Option<Live<'a>>,
+    log: ProgressLog,
+}
+
+impl<'a> Status<'a> {
+    /// There are no live lines where nobody watches, or where the job's own rows fill the terminal.
+    pub fn show(job: &'a RunningJob) -> Self {
+        let is_taken = std::io::stdout().is_terminal() && prints_rows(&job.plan);
+        let live = logging::live_display().filter(|_| !is_taken).map(|display| Live {
+            job,
+            display,
+            restore_line: None,
+            lines: Vec::new(),
+            operator_lines: Vec::new(),
+            stuck_lines: Vec::new(),
+            refreshed: Instant::now(),
+        });
+        Self { job, live, log: ProgressLog::new() }
+    }
+
+    pub fn refresh(&mut self) {
+        match &mut self.live {
+            Some(live) => live.refresh(),
+            None => self.log.refresh(self.job),
+        }
+    }
+}
+
+/// Its lines go when it is dropped.
+struct Live<'a> {
+    job: &'a RunningJob,
     display: &'static MultiProgress,
+    restore_line: Option<ProgressBar>,
     lines: Vec<Line>,
     /// One per operator, in the metrics' order.
     operator_lines: Vec<ProgressBar>,
@@ -32,34 +65,33 @@ pub struct Status<'a> {
     refreshed: Instant,
 }
 
-impl<'a> Status<'a> {
-    /// None where nobody watches, or where the job's own rows fill the terminal.
-    pub fn show(job: &'a RunningJob) -> Option<Self> {
-        let display = logging::live_display()?;
-        let is_taken = std::io::stdout().is_terminal() && prints_rows(&job.plan);
-        (!is_taken).then(|| Self {
-            job,
-            display,
-            lines: Vec::new(),
-            operator_lines: Vec::new(),
-            stuck_lines: Vec::new(),
-            refreshed: Instant::now(),
-        })
+impl Live<'_> {
+    fn show_restore(&mut self) {
+        let Some(progress) = Progress::of_restore(self.job) else {
+            return self.restore_line.take().iter().for_each(ProgressBar::finish_and_clear);
+        };
+        let bar = self.restore_line.get_or_insert_with(|| {
+            self.display.add(ProgressBar::no_length()).with_prefix(progress.work.clone())
+        });
+        fill_bar(bar, &progress);
+        let time_left = progress.time_left(progress.done as f64 / bar.elapsed().as_secs_f64());
+        bar.set_message(format!("{}  {}", progress.amounts(), time_left.unwrap_or_default()));
     }
 
-    pub fn refresh(&mut self) {
+    fn refresh(&mut self) {
         if self.refreshed.elapsed() < REFRESH_INTERVAL {
             return;
         }
         self.refreshed = Instant::now();
+        self.show_restore();
         for (index, table) in self.job.metrics.tables().into_iter().enumerate() {
             if !self.lines.iter().any(|line| Arc::ptr_eq(&line.table, &table)) {
                 let bar = self.display.insert(index, ProgressBar::no_length());
-                self.lines.push(Line::new(bar, is_bounded(&self.job.plan, &table), table));
+                self.lines.push(Line::new(bar, table));
             }
         }
         let checkpoints = self.job.metrics.checkpoints();
-        self.lines.iter_mut().for_each(|line| line.refresh(checkpoints));
+        self.lines.iter_mut().for_each(|line| line.refresh(&self.job.plan, checkpoints));
         let operators = self.job.metrics.operators();
         let operators = operators.iter().map(|it| (format!("state {}", it.name), describe(it)));
         fill(self.display, &mut self.operator_lines, operators.collect());
@@ -69,42 +101,40 @@ impl<'a> Status<'a> {
     }
 }
 
-impl Drop for Status<'_> {
+impl Drop for Live<'_> {
     fn drop(&mut self) {
         self.lines.iter().for_each(|line| line.bar.finish_and_clear());
-        self.operator_lines.iter().chain(&self.stuck_lines).for_each(ProgressBar::finish_and_clear);
+        self.operator_lines
+            .iter()
+            .chain(&self.stuck_lines)
+            .chain(&self.restore_line)
+            .for_each(ProgressBar::finish_and_clear);
     }
 }
 
 struct Line {
     bar: ProgressBar,
     table: Arc<TableMetrics>,
-    is_bounded: bool,
     totals: VecDeque<(Instant, u64)>,
 }
 
 impl Line {
-    fn new(bar: ProgressBar, is_bounded: bool, table: Arc<TableMetrics>) -> Self {
+    fn new(bar: ProgressBar, table: Arc<TableMetrics>) -> Self {
         let verb = if table.side == Side::Source { "read " } else { "write" };
         let name = shown::line(&table.table);
         let bar = bar.with_style(style(PLAIN)).with_prefix(format!("{verb} {name}"));
-        Self { bar, table, is_bounded, totals: VecDeque::new() }
+        Self { bar, table, totals: VecDeque::new() }
     }
 
-    fn refresh(&mut self, checkpoints: Checkpoints) {
+    fn refresh(&mut self, plan: &JobPlan, checkpoints: Checkpoints) {
         let total = self.table.messages.get();
         let rate = self.rate(total);
         let mut parts = vec![format!("{}/s", HumanCount(rate))];
         parts.push(format!("total {}", HumanCount(total)));
-        if let Some(lag) = self.table.lag() {
-            parts.push(format!("lag {}", HumanCount(lag)));
-            if self.is_bounded {
-                self.bar.set_style(style(WITH_BAR));
-                self.bar.update(|progress| {
-                    progress.set_len(total.saturating_add(lag));
-                    progress.set_pos(total);
-                });
-            }
+        parts.extend(self.table.lag().map(|lag| format!("lag {}", HumanCount(lag))));
+        if let Some(progress) = Progress::of_table(plan, &self.table) {
+            fill_bar(&self.bar, &progress);
+            parts.extend(progress.time_left(rate as f64));
         }
         parts.extend(self.table.time().map(|it| format!("watermark {}", show_time(it.watermark))));
         let skipped = self.table.counts().remove("skipped");
@@ -157,9 +187,13 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("a valid template")
 }
 
-fn is_bounded(plan: &JobPlan, table: &TableMetrics) -> bool {
-    let mut sources = plan.stages.iter().flat_map(|stage| &stage.sources);
-    sources.any(|source| source.plan.bounded && source.endpoint.table.name == table.table)
+fn fill_bar(bar: &ProgressBar, progress: &Progress) {
+    let Some(total) = progress.total else { return };
+    bar.set_style(style(WITH_BAR));
+    bar.update(|state| {
+        state.set_len(total);
+        state.set_pos(progress.done);
+    });
 }
 
 fn prints_rows(plan: &JobPlan) -> bool {

@@ -13,12 +13,13 @@ use crate::budget::{Budget, Share};
 use crate::files::{KeyFolder, Merges, RunWriter, Written, read_newest};
 use crate::record::Record;
 use crate::scratch::Scratch;
-use crate::{Checkpoint, Result, StateFile};
+use crate::{Checkpoint, Restoring, Result, StateFile};
 
 /// Each restore has a file of every run open, so only this many tables restore at once.
 const RESTORE_TURNS: usize = 4;
 
 pub struct KeyedState {
+    pub restoring: Arc<Restoring>,
     operators: Mutex<BTreeMap<String, Operator>>,
     folder: Arc<KeyFolder>,
     budget: Arc<Budget>,
@@ -43,6 +44,7 @@ pub struct Shard {
     /// Of all the operator's files in its first shard, and nothing in the others.
     pub(crate) listed_bytes: Arc<AtomicU64>,
     restored: Arc<[StateFile]>,
+    restoring: Arc<Restoring>,
     turn: Arc<Mutex<()>>,
 }
 
@@ -60,7 +62,9 @@ impl KeyedState {
             let listed_bytes = Arc::new(bytes_of(&state.files).into());
             (name.clone(), Operator { restored, listed_bytes, merges: Merges::default() })
         });
+        let bytes = restored.operators.values().map(|state| bytes_of(&state.files)).sum();
         Self {
+            restoring: Arc::new(Restoring::new(bytes)),
             operators: Mutex::new(operators.collect()),
             budget: Budget::new(memory_bytes),
             scratch: Arc::new(Scratch::new(folder.clone(), Budget::cache_bytes(memory_bytes))),
@@ -80,6 +84,7 @@ impl KeyedState {
             share: Share::new(&self.budget, threads),
             listed_bytes: if thread == 0 { listed_bytes.clone() } else { Arc::default() },
             restored: restored.clone(),
+            restoring: self.restoring.clone(),
             turn: self.turns[thread % RESTORE_TURNS].clone(),
         }
     }
@@ -128,9 +133,19 @@ impl Shard {
     ) -> impl FnOnce(F) -> Result<()> + use<F> {
         let (folder, files) = (self.folder.clone(), self.restored.clone());
         let (buckets, turn) = (self.buckets.clone(), self.turn.clone());
-        move |take| {
+        let (restoring, bytes) = (self.restoring.clone(), bytes_of(&files));
+        move |mut take| {
             let _turn = turn.lock();
-            read_newest(&folder, &files, buckets, take)
+            let mut reached = buckets.start;
+            read_newest(&folder, &files, buckets.clone(), |record| {
+                if record.bucket > reached {
+                    restoring.pass(record.bucket - reached, bytes);
+                    reached = record.bucket;
+                }
+                take(record)
+            })?;
+            restoring.pass(buckets.end - reached, bytes);
+            Ok(())
         }
     }
 

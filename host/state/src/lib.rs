@@ -11,6 +11,7 @@ mod key;
 mod keyed;
 mod owner;
 mod record;
+mod restoring;
 mod s3;
 mod scratch;
 mod seen_keys;
@@ -22,6 +23,7 @@ pub use checkpoint::{Checkpoint, JobState, OperatorState, SinkState, SourceState
 pub use error::{Error, Result};
 pub use keyed::{KeyedState, Saved, Shard};
 pub use owner::Owner;
+pub use restoring::Restoring;
 pub use s3::Tenure;
 pub use seen_keys::{KeyGroup, KeyHash, SeenKeys};
 pub use store::Store;

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::thread;
+use std::time::Instant;
 
 use mqflow_operators::{End, Fan, Operator, operator_of};
 use mqflow_planner::graph::NodeId;
 use mqflow_state::{Checkpoint, KeyedState, Shard, Size};
+use tracing::info;
 
 use super::Crew;
 use super::exchange::Exchange;
@@ -63,7 +65,7 @@ impl<'a> Wiring<'a> {
             let inboxes = (0..operator.threads).map(inbox).collect();
             Ok(Gate { inboxes, restored: restore(stage, operator, shards)?, senders: 0 })
         });
-        let gates = gates.collect::<Outcome<_>>()?;
+        let gates = reported(attempt, state, || gates.collect::<Outcome<_>>())?;
         Ok(Self { attempt, writers, state, gates, lookups: Lookups::open(attempt)? })
     }
 
@@ -124,6 +126,23 @@ impl<'a> Wiring<'a> {
         let inboxes = self.gates.into_iter().flat_map(|gate| gate.inboxes).collect();
         Ok((workers, Crew::new(operators, self.state, inboxes)))
     }
+}
+
+/// Lets the log and the metrics follow a restore.
+fn reported<T>(
+    attempt: &Attempt<'_>,
+    state: &KeyedState,
+    restore: impl FnOnce() -> Outcome<T>,
+) -> Outcome<T> {
+    if state.restoring.bytes == 0 {
+        return restore();
+    }
+    let (shown, began) = (&attempt.job.metrics.restoring, Instant::now());
+    info!("restoring {:.1} MiB of state", state.restoring.bytes as f64 / f64::from(1 << 20));
+    *shown.lock() = Some(state.restoring.clone());
+    let outcome = restore();
+    *shown.lock() = None;
+    outcome.inspect(|_| info!("restored the state in {:.1?}", began.elapsed()))
 }
 
 /// Each thread's part, side by side.

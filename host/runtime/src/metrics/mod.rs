@@ -133,6 +133,8 @@ pub struct JobMetrics {
     checkpoints: Mutex<Checkpoints>,
     /// False while the job starts, and while it goes back to a checkpoint.
     pub is_flowing: AtomicBool,
+    /// Set while keyed state is being restored.
+    pub restoring: Mutex<Option<Arc<mqflow_state::Restoring>>>,
     pub stalls: Arc<Stalls>,
 }
 

@@ -155,3 +155,19 @@ fn files_stay_few_however_fast_checkpoints_come() {
     let mut job = Job::on(job.into_store(), 5, AMPLE).unwrap();
     (0..400).for_each(|it| assert_eq!(job.get(&key(it)), Some(noise(it, 10))));
 }
+
+#[test]
+fn a_restore_reports_each_threads_share_of_the_bytes() {
+    let folder = TempDir::new().unwrap();
+    let mut job = Job::open(folder.path(), 1, AMPLE).unwrap();
+    (0..100).for_each(|number| job.put(&key(number), noise(number, 50)).unwrap());
+    job.checkpoint().unwrap();
+    let bytes: u64 = job.files().iter().map(|file| file.bytes).sum();
+
+    let state = job.into_store().keyed(AMPLE).unwrap();
+    for thread in 0..4 {
+        assert_eq!(state.restoring.bytes_done(), bytes * thread as u64 / 4);
+        Table::<String>::open(state.shard(OPERATOR, thread, 4)).unwrap();
+    }
+    assert_eq!((state.restoring.bytes_done(), state.restoring.bytes), (bytes, bytes));
+}
