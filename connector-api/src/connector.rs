@@ -2,8 +2,8 @@
 
 use crate::source::SplitPerReader;
 use crate::{
-    Context, Descriptor, Error, Lookup, LookupPlan, Reader, Result, SinkPlan, SourcePlan, Split,
-    SplitFinder, Table, Writer,
+    Context, Descriptor, Error, Lookup, LookupPlan, Reader, ReplayPlan, ReplayRequest, Result,
+    SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
 };
 
 /// One value of the `connector` option. Implement the methods of each side that it has.
@@ -51,6 +51,12 @@ pub trait Connector: Send + Sync {
     /// Opens one of a sink's parallel writers, before any of the job's readers.
     fn open_writer(&self, _table: &Table, _context: &Context) -> Result<Box<dyn Writer>> {
         Err(lacks("sink"))
+    }
+
+    /// With no network: how a table of the job is to be used for sending dead letters again. With
+    /// `None` it cannot be, except that a sink with a `format` takes the bare payloads.
+    fn plan_replay(&self, _table: &Table, _request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        Ok(None)
     }
 
     /// Checks a table whose rows are to be found by these of its columns, with no network. Called

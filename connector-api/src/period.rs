@@ -21,6 +21,7 @@ pub struct Period {
     /// Where a [first start](crate::Discovery::first_start) begins.
     pub start: Moment,
     /// Where reading ends, which makes the source bounded. With `None`, the table's options decide.
+    /// A finder then also returns the known splits, with this end in place of their saved one.
     #[serde(default)]
     pub end: Option<Moment>,
 }

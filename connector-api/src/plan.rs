@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DataType, Error, Guarantee, MetadataType, Options, Period, Result};
+use crate::{DataType, Envelope, Error, Guarantee, MetadataType, Options, Period, Result};
 
 /// A table as one statement reads or writes it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -198,6 +198,9 @@ pub struct SourcePlan {
     pub value: Payload,
     /// The message's key, if the table reads it.
     pub key: Option<Payload>,
+    /// What a dead letter can keep beside the body. The host adds the keys that it wants to
+    /// [`Table::metadata`] after planning; they need not be in the descriptor.
+    pub envelope: Envelope,
     /// Whether a message replaces the row of its key, and one with a null value deletes it. The
     /// key must hold the columns of [`Table::upsert_key`], and its messages must stay in order.
     /// With [rows](Payload::rows), a row's kind tells a delete.

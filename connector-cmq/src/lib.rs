@@ -13,8 +13,8 @@ mod signing;
 mod writer;
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Payload, Reader, Result, SinkPlan, SourcePlan, Table, Writer,
-    export_connectors,
+    Connector, Context, Descriptor, Payload, Reader, ReplayPlan, ReplayRequest, ReplayUse, Result,
+    SinkPlan, SourcePlan, Table, Writer, export_connectors,
 };
 
 use config::Config;
@@ -46,6 +46,10 @@ impl Connector for Cmq {
 
     fn open_reader(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
         Ok(Box::new(reader::QueueReader::open(Config::parse(&table.options)?, context)?))
+    }
+
+    fn plan_replay(&self, _: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        Ok((request.purpose != ReplayUse::ReadLetters).then(ReplayPlan::default))
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

@@ -11,6 +11,7 @@ mod oauth;
 mod payloads;
 mod properties;
 mod rebalance;
+mod replay;
 mod sink;
 mod source;
 mod topics;
@@ -19,8 +20,8 @@ mod upsert;
 use std::sync::Arc;
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Reader, Result, SinkPlan, SourcePlan, Split, SplitFinder,
-    Table, Writer, export_connectors,
+    Connector, Context, Descriptor, Reader, ReplayPlan, ReplayRequest, Result, SinkPlan,
+    SourcePlan, Split, SplitFinder, Table, Writer, export_connectors,
 };
 
 use sink::{SizesByCluster, TransactionSlot};
@@ -70,6 +71,10 @@ impl Connector for Kafka {
 
     fn open_reader(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
         source::open_reader(table, context, &self.transactions)
+    }
+
+    fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        replay::plan(table, request).map(Some)
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

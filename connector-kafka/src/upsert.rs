@@ -1,8 +1,8 @@
 //! `upsert-kafka`: a topic whose keys are the table's primary keys, and whose null values are deletes.
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, OptionSpec, Reader, Result, SinkPlan, SourcePlan, Split,
-    SplitFinder, Table, Writer,
+    Connector, Context, Descriptor, OptionSpec, Reader, ReplayPlan, ReplayRequest, ReplayUse,
+    Result, SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
 };
 
 use crate::sink::{BufferLimits, Buffered, FLUSH_INTERVAL, FLUSH_ROWS};
@@ -75,6 +75,14 @@ impl Connector for Upserts {
 
     fn open_reader(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
         self.0.open_reader(&as_kafka(table), context)
+    }
+
+    fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        // Letters of one key would have replaced each other.
+        if request.purpose == ReplayUse::ReadLetters {
+            return Ok(None);
+        }
+        self.0.plan_replay(table, request)
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

@@ -1,14 +1,18 @@
 //! Aliyun's `rocketmq`: what its RocketMQ tables have beyond what its MQTT tables share.
 
-use mqflow_connector_api::{Descriptor, OptionSpec, Result, SinkPlan, SourcePlan, Table};
+use mqflow_connector_api::{
+    Descriptor, OptionSpec, ReplayPlan, ReplayRequest, ReplayUse, Result, SinkPlan, SourcePlan,
+    Table,
+};
 use mqflow_rocketmq_engine::options::name;
 use mqflow_rocketmq_engine::{Dialect, SinkConfig, SourceConfig, aliyun};
 
 use crate::property::Property;
 
-pub const DIALECT: Dialect = Dialect { describe, source, sink };
+pub const DIALECT: Dialect = Dialect { describe, source, sink, replay };
 
 const SOURCE_TOPIC: &str = "rocketmq.source.topic";
+const SOURCE_GROUP: &str = "rocketmq.source.group";
 const SINK_TOPIC: &str = "rocketmq.sink.topic";
 
 const KEYS: Property = Property {
@@ -44,4 +48,21 @@ fn sink(table: &Table) -> Result<(SinkConfig, SinkPlan)> {
     KEYS.set_keys(&mut config, &mut plan, table)?;
     TAG.set_tag(&mut config, &mut plan, table)?;
     Ok((config, plan))
+}
+
+fn replay(table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+    let options = &table.options;
+    let topic = match request.purpose {
+        ReplayUse::ReadLetters => {
+            let plan = ReplayPlan::default()
+                .without(&["rocketmq.source.filter.tag"])
+                .with(SOURCE_TOPIC, options.text(SINK_TOPIC)?)
+                .with(SOURCE_GROUP, options.get(SOURCE_GROUP).unwrap_or(&request.name));
+            return Ok(Some(plan));
+        }
+        ReplayUse::WriteBack => options.text(SOURCE_TOPIC)?,
+        ReplayUse::Write => options.text(SINK_TOPIC)?,
+    };
+    let of_columns = [KEYS.columns, KEYS.included, TAG.columns, TAG.included];
+    Ok(Some(aliyun::replay_sink(table, request)?.without(&of_columns).with(SINK_TOPIC, topic)))
 }

@@ -1,7 +1,8 @@
 //! ChunJun's `rocketmq-x`, a source of JSON messages.
 
 use mqflow_connector_api::{
-    Descriptor, Error, Guarantee, OptionSpec, Options, Payload, Result, SourcePlan, Table,
+    Descriptor, Error, Guarantee, OptionSpec, Options, Payload, ReplayPlan, ReplayRequest, Result,
+    SourcePlan, Table,
 };
 use mqflow_rocketmq_engine::options::{
     ClientKeys, MAX_INT, millis, name, no_effect, reset_spec, set_reset,
@@ -14,6 +15,7 @@ pub const DIALECT: Dialect = Dialect {
     describe,
     source,
     sink: |_| Err(Error::configuration("a rocketmq-x table cannot be written")),
+    replay,
 };
 
 const CLIENT: ClientKeys = ClientKeys {
@@ -136,4 +138,18 @@ fn start_by_time(options: &Options) -> Result<(Start, &'static [&'static str])> 
 /// An offset or a time, for which -1 means none.
 fn position(options: &Options, key: &str) -> Result<Option<i64>> {
     Ok(options.optional(key, Options::number)?.filter(|value| *value >= 0))
+}
+
+/// It cannot be written, so the messages go back through Apache's dialect.
+fn replay(table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+    let renamed = |key| match key {
+        _ if key == CLIENT.endpoints => Some("nameServerAddress"),
+        _ if key == CLIENT.id => Some("accessKey"),
+        _ if key == CLIENT.secret => Some("secretKey"),
+        _ => (key == TOPIC || str::starts_with(key, "tls.")).then_some(key),
+    };
+    let mut plan = ReplayPlan::default().without(&["*"]);
+    let kept = table.options.given().filter_map(|(key, value)| Some((renamed(key)?, value)));
+    plan.options.extend(kept.map(|(key, value)| (key.into(), value.into())));
+    Ok(Some(plan.with("connector", "rocketmq").with("producerGroup", &request.name)))
 }

@@ -1,14 +1,15 @@
 //! Volcano Engine's `rocketmq`.
 
 use mqflow_connector_api::{
-    Descriptor, Guarantee, OptionSpec, Payload, Result, SinkPlan, SourcePlan, Table,
+    Descriptor, Guarantee, OptionSpec, Payload, ReplayPlan, ReplayRequest, ReplayUse, Result,
+    SinkPlan, SourcePlan, Table,
 };
 use mqflow_rocketmq_engine::options::{
     ClientKeys, MAX_INT, key_queues_spec, millis, name, reset_spec, set_key_queues, set_reset,
 };
 use mqflow_rocketmq_engine::{Dialect, SinkConfig, SourceConfig, metadata, sink_plan, source_plan};
 
-pub const DIALECT: Dialect = Dialect { describe, source, sink };
+pub const DIALECT: Dialect = Dialect { describe, source, sink, replay };
 
 /// Unlike in the other dialects, `accessKey` is the secret.
 const CLIENT: ClientKeys =
@@ -70,4 +71,12 @@ fn sink(table: &Table) -> Result<(SinkConfig, SinkPlan)> {
     metadata::set_written(&mut config, table);
     let plan = sink_plan(&config, Payload::from_option(table, FORMAT)?);
     Ok((config, plan))
+}
+
+fn replay(_: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+    let plan = ReplayPlan::default();
+    Ok(Some(match request.purpose {
+        ReplayUse::ReadLetters => plan,
+        _ => plan.with(GROUP, &request.name),
+    }))
 }

@@ -4,7 +4,8 @@ use abi_stable::std_types::RString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Barrier, Context, DataType, Discovery, Error, FunctionContext, Recovery, Split, Table,
+    Barrier, Context, DataType, Discovery, Error, FunctionContext, Recovery, ReplayRequest, Split,
+    Table,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -17,6 +18,7 @@ pub enum ModuleCall {
     DescribeFunctions,
     BindFunction { function: usize, given: Vec<DataType> },
     DescribeSplits { connector: usize, saved: Vec<Split> },
+    PlanReplay { connector: usize, table: Table, request: ReplayRequest },
 }
 
 #[derive(Serialize, Deserialize)]

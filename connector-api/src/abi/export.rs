@@ -69,6 +69,9 @@ extern "C" fn call(call: RStr<'_>) -> RString {
         Ok(ModuleCall::PlanLookup { connector: index, table, key_columns }) => {
             reply(|| connector(index)?.plan_lookup(&table, &key_columns))
         }
+        Ok(ModuleCall::PlanReplay { connector: index, table, request }) => {
+            reply(|| connector(index)?.plan_replay(&table, &request))
+        }
         Ok(ModuleCall::DescribeFunctions) => {
             reply(|| Ok(functions().iter().map(|each| each.spec()).collect::<Vec<_>>()))
         }

@@ -11,8 +11,8 @@ use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json, unsuppo
 use super::layout::{Batch, EndpointBox, HostBox, ModuleRef, RawHost};
 use crate::{
     Barrier, Connector, Context, Descriptor, Discovery, Error, Host, Lookup, LookupPlan, Polled,
-    Reader, Recovery, Result, SinkPlan, Snapshot, SourcePlan, Split, SplitFinder, SplitNews, State,
-    Table, Writer,
+    Reader, Recovery, ReplayPlan, ReplayRequest, Result, SinkPlan, Snapshot, SourcePlan, Split,
+    SplitFinder, SplitNews, State, Table, Writer,
 };
 
 pub fn connectors_of(module: ModuleRef) -> Result<Vec<Box<dyn Connector>>> {
@@ -98,6 +98,12 @@ impl Connector for RemoteConnector {
 
     fn open_writer(&self, table: &Table, context: &Context) -> Result<Box<dyn Writer>> {
         Ok(self.open(Role::Writer, table, context)?)
+    }
+
+    fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        let (connector, table, request) = (self.index, table.clone(), request.clone());
+        let call = ModuleCall::PlanReplay { connector, table, request };
+        read_reply_or_default(&self.module.call()(to_json(&call).as_rstr()))
     }
 
     fn plan_lookup(&self, table: &Table, key_columns: &[usize]) -> Result<LookupPlan> {

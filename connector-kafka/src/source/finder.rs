@@ -20,13 +20,16 @@ pub struct PartitionFinder {
     consumer: Consumer,
     /// For a start from the group's offsets.
     group: Option<Group>,
+    /// Whether the end is a command's, which replaces the saved ones.
+    moves_ends: bool,
 }
 
 impl PartitionFinder {
     pub fn open(table: &Table, context: &Context) -> Result<Self> {
         let config = SourceConfig::parse(table)?;
         let group = config.from_group.then(|| Group::open(&config, context)).transpose()?;
-        Ok(Self { consumer: config.consumer(context)?, config, group })
+        let moves_ends = table.period.is_some_and(|period| period.end.is_some());
+        Ok(Self { consumer: config.consumer(context)?, config, group, moves_ends })
     }
 
     fn partition_counts(&self, first_start: bool) -> Result<BTreeMap<String, i32>> {
@@ -101,12 +104,17 @@ impl SplitFinder for PartitionFinder {
         }
         // Before the offsets, which must not be an older topic's. A reader adds an id that is missing.
         let topics = KnownTopics::ask(&self.consumer, &new, 2).unwrap_or_default();
-        let starts = match self.group.take().filter(|_| discovery.first_start) {
+        let mut starts = match self.group.take().filter(|_| discovery.first_start) {
             Some(group) => group.starts(&lookup, &new)?,
             None => group::positions_at(lookup.resolve(start, &new)?),
         };
         self.check_nothing_trimmed(start, &starts)?;
-        let ends = self.config.end.as_ref().map(|end| lookup.resolve_end(end, &new)).transpose()?;
+        if self.moves_ends {
+            starts.extend(saved);
+        }
+        let listed = Vec::from_iter(starts.iter().map(|at| at.partition.clone()));
+        let ends =
+            self.config.end.as_ref().map(|end| lookup.resolve_end(end, &listed)).transpose()?;
         let to_split = |mut at: Position| {
             at.end = ends.as_ref().and_then(|ends| ends.get(&at.partition).copied());
             at.topic_id = at.topic_id.or_else(|| topics.id_of(&at.partition).cloned());

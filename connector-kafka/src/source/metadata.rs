@@ -5,6 +5,7 @@ use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message, Timestamp};
 
 use super::partition::Partition;
+use crate::replay::{ALL_HEADERS, KEY};
 
 /// What Kafka stores, and Flink shows, for a message with no time.
 const NO_TIMESTAMP: i64 = -1;
@@ -69,14 +70,22 @@ fn copier(key: &str) -> Result<MetadataCopier> {
             }));
         },
         "headers" => copy_headers,
+        KEY => |message, into| into.push(message.key()),
+        ALL_HEADERS => |message, into| into.push_entries(headers_of(message)),
         _ => return Err(Error::configuration(format_args!("there is no metadata '{key}'"))),
     })
 }
 
+fn headers_of<'a>(
+    message: &'a BorrowedMessage<'_>,
+) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+    let headers = message.headers().into_iter().flat_map(Headers::iter);
+    headers.map(|header| (header.key.as_bytes(), header.value))
+}
+
 /// A name may repeat in Kafka but not in a map. As in Flink, its last value wins.
 fn copy_headers(message: &BorrowedMessage<'_>, into: &mut Column) {
-    let headers = message.headers().into_iter().flat_map(Headers::iter);
-    let mut entries: Vec<_> = headers.map(|header| (header.key.as_bytes(), header.value)).collect();
+    let mut entries: Vec<_> = headers_of(message).collect();
     entries.reverse();
     entries.sort_by_key(|(name, _)| *name);
     entries.dedup_by_key(|(name, _)| *name);

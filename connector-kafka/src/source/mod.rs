@@ -17,9 +17,9 @@ mod watch;
 
 use mqflow_connector_api::{Context, Guarantee, Reader, Result, SourcePlan, SplitFinder, Table};
 
-use crate::payloads;
 use crate::sink::TransactionSlot;
 use crate::topics::Topics;
+use crate::{payloads, replay};
 use config::SourceConfig;
 pub use finder::{describe_splits, unclaimed_splits};
 
@@ -29,6 +29,7 @@ pub fn plan(table: &Table, parts: payloads::Parts) -> Result<SourcePlan> {
     // No identity: topics may be added to a job, so the finder checks each saved partition.
     let mut plan = SourcePlan::new(value);
     plan.key = key;
+    plan.envelope = replay::envelope(replay::ALL_HEADERS);
     plan.guarantee = Guarantee::ExactlyOnce;
     plan.start_mode = config.start.to_string();
     plan.follows_period = table.period.is_some();

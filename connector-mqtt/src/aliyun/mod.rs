@@ -4,14 +4,15 @@ mod message;
 mod target;
 
 use mqflow_connector_api::{
-    Descriptor, Guarantee, OptionSpec, Result, SinkPlan, SourcePlan, Table,
+    Descriptor, Guarantee, OptionSpec, ReplayPlan, ReplayRequest, ReplayUse, Result, SinkPlan,
+    SourcePlan, Table,
 };
 use mqflow_rocketmq_engine::options::no_effect;
 use mqflow_rocketmq_engine::{Dialect, SinkConfig, SourceConfig, aliyun};
 
 use target::{Target, is_first_topic};
 
-pub const DIALECT: Dialect = Dialect { describe, source, sink };
+pub const DIALECT: Dialect = Dialect { describe, source, sink, replay };
 
 const INSTANCE_ID: &str = "rocketmq.client.mqtt.instance.id";
 const FIRST_TOPIC: &str = "rocketmq.source.mqtt.first.topic";
@@ -70,6 +71,11 @@ fn sink(table: &Table) -> Result<(SinkConfig, SinkPlan)> {
     config.empty_body = Some((message::EMPTY_STAND_IN, message::IS_EMPTY));
     plan.warnings.extend(unsent(table));
     Ok((config, plan))
+}
+
+/// A sink has one MQTT topic, and a source reads all that lie under its first level.
+fn replay(table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+    (request.purpose == ReplayUse::Write).then(|| aliyun::replay_sink(table, request)).transpose()
 }
 
 /// Aliyun requires these options, but does not say how they reach the server.

@@ -15,14 +15,15 @@ mod packets;
 mod publisher;
 mod reader;
 mod reasons;
+mod replay;
 mod subscriber;
 mod subscriptions;
 mod topics;
 mod writer;
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Error, Guarantee, Payload, Reader, Result, SinkPlan,
-    SourcePlan, SplitFinder, Table, Writer,
+    Connector, Context, Descriptor, Error, Guarantee, Payload, Reader, ReplayPlan, ReplayRequest,
+    Result, SinkPlan, SourcePlan, SplitFinder, Table, Writer,
 };
 
 use claim::Claims;
@@ -49,6 +50,7 @@ impl Connector for Mqtt {
         }
         let mut plan = SourcePlan::new(Payload::from_format_option(table)?);
         plan.guarantee = config.guarantee();
+        plan.envelope = replay::envelope(&config);
         plan.warnings = overlap::warnings(&filters);
         // Two connections with one client id evict each other.
         plan.max_parallelism = Some(1);
@@ -67,6 +69,10 @@ impl Connector for Mqtt {
 
     fn open_reader(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
         Ok(Box::new(reader::MqttReader::open(table, context, &self.claims)?))
+    }
+
+    fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        replay::plan(table, request)
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

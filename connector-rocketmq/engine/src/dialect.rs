@@ -1,16 +1,18 @@
 //! Makes a connector of a mapping from options onto the engine's configuration.
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Reader, Result, SinkPlan, SourcePlan, Split, SplitFinder,
-    Table, Writer,
+    Connector, Context, Descriptor, Reader, ReplayPlan, ReplayRequest, ReplayUse, Result, SinkPlan,
+    SourcePlan, Split, SplitFinder, Table, Writer,
 };
 
-use crate::{SinkConfig, SourceConfig, Start, sink, source};
+use crate::{SinkConfig, SourceConfig, Start, metadata, sink, source};
 
 pub struct Dialect {
     pub describe: fn() -> Descriptor,
     pub source: fn(&Table) -> Result<(SourceConfig, SourcePlan)>,
     pub sink: fn(&Table) -> Result<(SinkConfig, SinkPlan)>,
+    /// Only its options.
+    pub replay: fn(&Table, &ReplayRequest) -> Result<Option<ReplayPlan>>,
 }
 
 impl Dialect {
@@ -36,6 +38,7 @@ impl Connector for Dialect {
 
     fn plan_source(&self, table: &Table) -> Result<SourcePlan> {
         let mut plan = self.map_source(table)?.1;
+        plan.envelope = metadata::envelope();
         if table.replica.is_some() && plan.discovery_interval.take().is_none() {
             plan.warnings
                 .push("replicas look for new queues, although the table turns that off".into());
@@ -61,6 +64,16 @@ impl Connector for Dialect {
             Some(replica) => source::open_member(config, replica, plan.discovery_interval, context),
             None => source::open_reader(config, context),
         }
+    }
+
+    fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        let Some(mut plan) = (self.replay)(table, request)? else { return Ok(None) };
+        plan.envelope = metadata::envelope();
+        plan.envelope.topic = None;
+        // The tag is one of the properties.
+        plan.needs_headers = request.purpose == ReplayUse::WriteBack
+            && !self.map_source(table)?.0.tags.accepts_all();
+        Ok(Some(plan))
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

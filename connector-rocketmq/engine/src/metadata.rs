@@ -1,6 +1,6 @@
 //! The metadata columns of every dialect.
 
-use mqflow_connector_api::{Error, MetadataSpec, MetadataType, Result, Table};
+use mqflow_connector_api::{Envelope, Error, MetadataSpec, MetadataType, Result, Table};
 
 use crate::{MetadataReader, SinkConfig};
 
@@ -21,6 +21,14 @@ pub fn specs() -> Vec<MetadataSpec> {
         MetadataSpec::new(TAGS, String, "The tag.").writable(),
         MetadataSpec::new(PROPERTIES, StringMap, "The message's properties.").writable(),
     ]
+}
+
+pub fn envelope() -> Envelope {
+    let mut envelope = Envelope::default();
+    envelope.key = Some(KEYS.into());
+    envelope.headers = Some(PROPERTIES.into());
+    envelope.topic = Some("topic".into());
+    envelope
 }
 
 /// One reader per metadata column. `others` reads the columns that only the caller's dialect has.

@@ -1,6 +1,7 @@
 //! Apache's own `rocketmq`, from rocketmq-flink.
 
 mod keys;
+mod replay;
 mod sink;
 mod source;
 
@@ -14,7 +15,8 @@ use mqflow_rocketmq_remoting::ClientConfig;
 
 use keys::Key;
 
-pub const DIALECT: Dialect = Dialect { describe, source: source::map, sink: sink::map };
+pub const DIALECT: Dialect =
+    Dialect { describe, source: source::map, sink: sink::map, replay: replay::plan };
 
 const ADDRESS: Key = Key("nameServerAddress", "rocketmq.client.endpoints");
 const ID: Key = Key("accessKey", "rocketmq.client.accessKey");

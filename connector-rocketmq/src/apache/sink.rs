@@ -11,15 +11,15 @@ use super::keys::Key;
 use super::{client, payload};
 use crate::property::Property;
 
-const TOPIC: Key = Key(super::TOPIC, "rocketmq.sink.topic");
-const GROUP: Key = Key("producerGroup", "rocketmq.sink.group");
-const TAG: Key = Key(super::TAG, "rocketmq.sink.tag");
+pub const TOPIC: Key = Key(super::TOPIC, "rocketmq.sink.topic");
+pub const GROUP: Key = Key("producerGroup", "rocketmq.sink.group");
+pub const TAG: Key = Key(super::TAG, "rocketmq.sink.tag");
 const RETRIES: &str = "retryTimes";
 const RETRY_PAUSE: &str = "sleepTimeMs";
-const IS_DYNAMIC: &str = "isDynamicTag";
+pub const IS_DYNAMIC: &str = "isDynamicTag";
 const KEY_QUEUES: &str = "keyQueues";
-const KEYS: Property = Property { columns: "keyColumns", included: "writeKeysToBody" };
-const DYNAMIC_TAG: Property =
+pub const KEYS: Property = Property { columns: "keyColumns", included: "writeKeysToBody" };
+pub const DYNAMIC_TAG: Property =
     Property { columns: "dynamicTagColumn", included: "dynamicTagColumnWriteIncluded" };
 
 pub const RENAMED: [Key; 3] = [TOPIC, GROUP, TAG];

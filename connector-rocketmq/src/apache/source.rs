@@ -12,9 +12,9 @@ use mqflow_rocketmq_remoting::TagFilter;
 use super::keys::Key;
 use super::{TIME_ZONE, client, payload, time_zone};
 
-const TOPIC: Key = Key(super::TOPIC, "rocketmq.source.topic");
-const GROUP: Key = Key("consumerGroup", "rocketmq.source.group");
-const TAGS: Key = Key(super::TAG, "rocketmq.source.filter.tag");
+pub const TOPIC: Key = Key(super::TOPIC, "rocketmq.source.topic");
+pub const GROUP: Key = Key("consumerGroup", "rocketmq.source.group");
+pub const TAGS: Key = Key(super::TAG, "rocketmq.source.filter.tag");
 const SQL: Key = Key("sql", "rocketmq.source.filter.sql");
 const MODE: Key = Key("scanStartupMode", "rocketmq.source.startup.scan.mode");
 const OFFSET: Key = Key("startMessageOffset", "rocketmq.source.startup.offset.specific");
@@ -23,7 +23,7 @@ const TIME: Key = Key("startTime", "rocketmq.source.startup.offset.date");
 const END: Key = Key("endTime", "rocketmq.source.stop.offset.timestamp");
 const DISCOVERY: Key =
     Key("partitionDiscoveryIntervalMs", "rocketmq.client.partition.discovery.interval.ms");
-const NEW_API: Key = Key("useNewApi", "rocketmq.source.api.new.enable");
+pub const NEW_API: Key = Key("useNewApi", "rocketmq.source.api.new.enable");
 const LONG_POLL: Key = Key("consumer.timeout", "rocketmq.source.pull.suspend.timeout");
 const MODE_TIME: &str = "offsetFromTimestamp";
 const TIMEOUT: &str = "rocketmq.source.pull.rpc.timeout";

@@ -40,6 +40,8 @@ pub struct Settings {
     pub state_lease: Duration,
     pub allow_new_state: bool,
     pub forget_watermarks: bool,
+    /// For a command that later goes on from where its input ended. No `SET` gives it.
+    pub keeps_state_at_end: bool,
     /// Zero is never, for both.
     pub watermark_interval: Duration,
     pub idle_timeout: Duration,
@@ -165,6 +167,7 @@ impl Settings {
             idle_timeout: options.duration(IDLE_TIMEOUT)?,
             job_parameters: job_parameters(options)?,
             forget_watermarks: options.boolean(FORGET_WATERMARKS)?,
+            keeps_state_at_end: false,
             allow_new_state: options.boolean(ALLOW_NEW_STATE)?,
         };
         if settings.checkpoint_interval < Duration::from_millis(10) {

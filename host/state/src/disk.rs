@@ -74,7 +74,7 @@ fn failure(action: &str, path: &Path, cause: &io::Error) -> Error {
 }
 
 /// A job's name is text, never a path.
-fn default_folder(job_name: &str) -> PathBuf {
+pub fn default_folder(job_name: &str) -> PathBuf {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%');
     let escape = |c: char| match c {
         c if c.is_ascii() => utf8_percent_encode(c.encode_utf8(&mut [0; 4]), ESCAPED).to_string(),

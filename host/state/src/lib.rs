@@ -20,6 +20,7 @@ mod table;
 
 pub use buckets::{BUCKETS, bucket_of, thread_of};
 pub use checkpoint::{Checkpoint, JobState, OperatorState, SinkState, SourceState, StateFile};
+pub use disk::default_folder;
 pub use error::{Error, Result};
 pub use keyed::{KeyedState, Saved, Shard};
 pub use owner::Owner;

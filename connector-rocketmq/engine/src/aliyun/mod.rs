@@ -11,7 +11,7 @@ use mqflow_connector_api::{Descriptor, Guarantee, OptionSpec};
 
 use crate::metadata;
 
-pub use sink::sink;
+pub use sink::{replay_sink, sink};
 pub use source::source;
 
 /// The common options and metadata. The caller adds its markers and its topic's options.

@@ -1,6 +1,8 @@
 //! The options of a table that is written.
 
-use mqflow_connector_api::{Guarantee, OptionSpec, Result, Side, SinkPlan, Table};
+use mqflow_connector_api::{
+    Guarantee, OptionSpec, ReplayPlan, ReplayRequest, Result, Side, SinkPlan, Table,
+};
 
 use super::{client, payload, source};
 use crate::options::{MAX_INT, key_queues_spec, name, no_effect, set_key_queues};
@@ -47,4 +49,13 @@ pub fn sink(table: &Table, topic: &str) -> Result<(SinkConfig, SinkPlan)> {
     plan.warnings.extend(warnings);
     plan.warnings.extend(no_effect(options, &[source::DISCOVERY], "on writing"));
     Ok((config, plan))
+}
+
+/// The options with which a replay writes. A group of its own keeps the job's check-backs from it.
+pub fn replay_sink(table: &Table, request: &ReplayRequest) -> Result<ReplayPlan> {
+    let plan = ReplayPlan::default()
+        .without(&["rocketmq.client.message.*", "rocketmq.client.timeZone", source::DISCOVERY])
+        .with(GROUP, &request.name);
+    let is_exact = table.options.choice(GUARANTEE, &GUARANTEES)? == Guarantee::ExactlyOnce;
+    Ok(if is_exact && !request.at_least_once { plan } else { plan.without(&[GUARANTEE]) })
 }

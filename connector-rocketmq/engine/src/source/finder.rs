@@ -37,7 +37,10 @@ impl QueueFinder {
         };
         let mut found = Vec::new();
         for queue in self.client.fresh_route().await?.readable() {
-            if known.iter().any(|it| it.queue == queue) {
+            if let Some(saved) = known.iter().find(|it| it.queue == queue) {
+                if let Some(end) = self.end_of(&queue).await? {
+                    found.push(Position { end: Some(end.max(saved.offset)), ..saved.clone() });
+                }
                 continue;
             }
             let is_broker_known = known.iter().any(|it| it.queue.broker == queue.broker);

@@ -1,18 +1,12 @@
 //! The way of a source's bad messages into its dead-letter table.
 
-use std::borrow::Cow;
-use std::sync::Arc;
-use std::time::SystemTime;
+use mqflow_connector_api::{Context, Host};
+use mqflow_types::Rows;
 
-use arrow::array::{ArrayRef, BinaryArray, Decimal128Array, StringArray};
-use mqflow_connector_api::{Context, Host, Row};
-use mqflow_types::{Rows, SqlType};
-
-use super::BadMessages;
+use super::{BadMessages, letter};
 use crate::failure::{Failure, Outcome};
 use crate::flow::outlet::{Outlet, Place};
 use crate::job::writers::Writers;
-use crate::shown;
 use crate::tables::Source;
 use crate::throttle::Throttle;
 
@@ -48,8 +42,7 @@ impl<'a> DeadLetters<'a> {
             self.host.warn(format_args!("this would be a dead letter: {example}"));
             return Ok(());
         };
-        let fields = fields(self.source, bad);
-        let columns = route.columns.iter().map(|(field, cast)| cast.apply(&fields[*field]));
+        let columns = route.columns.iter().map(|it| it.cast.apply(&letter::values(it, bad)));
         let columns = columns.collect::<Result<_, _>>().map_err(|error| Failure::fatal(error.0))?;
         let messages = bad.faults.keys().copied().collect();
         outlet
@@ -64,27 +57,4 @@ impl<'a> DeadLetters<'a> {
         }
         Ok(())
     }
-}
-
-fn fields(source: &Source, bad: &BadMessages<'_>) -> [ArrayRef; 5] {
-    let messages = || bad.faults.keys().copied();
-    let payloads = messages().map(|message| {
-        let bytes = bad.batch().values().get(message as usize)?;
-        // A refused row is JSON already, and does not read as a row.
-        let row = source.value.is_rows().then(|| Row::read(bytes).ok()).flatten();
-        Some(row.map_or(Cow::Borrowed(bytes), |row| {
-            row.to_json(&source.endpoint.request.columns).into()
-        }))
-    });
-    let causes = bad.faults.values().map(|fault| shown::line(&fault.at(None)));
-    let positions = messages().map(|message| shown::line(&bad.position(message)));
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i128;
-    let times = Decimal128Array::from_value(now * 1_000_000, bad.count());
-    [
-        Arc::new(payloads.collect::<BinaryArray>()),
-        Arc::new(StringArray::from_iter_values(causes)),
-        Arc::new(StringArray::from_iter_values(messages().map(|_| &source.endpoint.table.name))),
-        Arc::new(StringArray::from_iter_values(positions)),
-        Arc::new(times.with_data_type(SqlType::TimestampLtz(3).to_arrow())),
-    ]
 }

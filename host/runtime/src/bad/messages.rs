@@ -10,15 +10,17 @@ use crate::failure::{Failure, Outcome};
 use crate::tables::Source;
 
 pub struct BadMessages<'a> {
-    source: &'a Source,
+    pub(super) source: &'a Source,
     batch: &'a Batch,
     /// Each message's first fault, by its index in the batch.
     pub(super) faults: BTreeMap<u32, Fault>,
+    /// The sink's name, if they are rows that it refused.
+    pub(super) refused_by: Option<&'a str>,
 }
 
 impl<'a> BadMessages<'a> {
     pub fn new(source: &'a Source, batch: &'a Batch) -> Self {
-        Self { source, batch, faults: BTreeMap::new() }
+        Self { source, batch, faults: BTreeMap::new(), refused_by: None }
     }
 
     pub fn batch(&self) -> &'a Batch {

@@ -2,6 +2,7 @@
 
 mod dead_letters;
 mod fault;
+mod letter;
 mod messages;
 mod refusals;
 

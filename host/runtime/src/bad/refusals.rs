@@ -68,6 +68,8 @@ impl<'a> Refusals<'a> {
             batch.push(refusal.value.as_deref(), None);
         }
         let mut bad = BadMessages::new(&self.sources[source], &batch);
+        bad.refused_by = Some(sink);
+        // A replay knows a refused row by these words, where the table has no `refused_by`.
         for (index, (_, Refusal { cause, .. })) in (0..).zip(refusals) {
             bad.add(index, format!("table `{sink}` refused it: {cause}").into())?;
         }

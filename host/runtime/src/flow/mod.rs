@@ -2,7 +2,7 @@
 
 pub mod decode;
 pub mod encode;
-mod metadata;
+pub mod metadata;
 pub mod outlet;
 pub mod pipeline;
 pub mod repeats;

@@ -45,11 +45,13 @@ impl<'a> Discoverer<'a> {
         self.discovery.known.retain(|split| !gone.contains(&split.id));
     }
 
-    /// The splits that were not known before. A known one never replaces its saved position.
+    /// The splits that were not known before. A known one replaces its saved position only to
+    /// take a period's end.
     pub fn find(&mut self) -> Outcome<Vec<Split>> {
         let mut found = self.finder.find(&self.discovery).in_table(&self.source.endpoint.table)?;
         let mut ids: HashSet<String> = self.discovery.known.iter().map(|s| s.id.clone()).collect();
-        found.retain(|split| ids.insert(split.id.clone()));
+        let moves_ends = self.source.endpoint.request.period.is_some_and(|it| it.end.is_some());
+        found.retain(|split| ids.insert(split.id.clone()) || moves_ends);
         self.discovery.first_start = false;
         self.discovery.known.extend(found.iter().cloned());
         Ok(found)

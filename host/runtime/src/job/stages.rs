@@ -62,7 +62,9 @@ fn run_all(job: &Arc<RunningJob>, mut store: Store) -> Outcome<Ending> {
             })?;
         }
     }
-    store.clear()?;
+    if !job.plan.settings.keeps_state_at_end {
+        store.clear()?;
+    }
     Ok(Ending::Finished)
 }
 

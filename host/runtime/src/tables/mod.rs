@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use blockers::blockers;
-pub use dead_letters::DeadLetterRoute;
+pub use dead_letters::{DeadLetterRoute, LetterColumn, LetterField};
 pub use endpoint::Endpoint;
 pub use explain::explain;
 pub use implicit::RESULT_TABLE;
@@ -38,6 +38,7 @@ use mqflow_connector_api::Side;
 use mqflow_expr::user::Overload;
 use mqflow_planner::{Job, SqlError, Table};
 use mqflow_types::SessionZone;
+pub use options::spec_of;
 pub(crate) use payload::BoundPayload;
 pub use payload::SKIP_HEADER;
 pub use repeats::RepeatRule;

@@ -9,7 +9,7 @@ use mqflow_planner::{Column, Table};
 use mqflow_types::SessionZone;
 
 use super::payload::{BoundPayload, planned_changes};
-use super::{Endpoint, Sharing, metadata, options, sql_type_of};
+use super::{Endpoint, LetterField, Sharing, metadata, options, sql_type_of};
 use crate::failure::{InTable, Outcome};
 use crate::registry::Registry;
 
@@ -44,7 +44,11 @@ impl Sink {
         let row: Vec<&Column> = table.columns.iter().filter(|column| !is_virtual(column)).collect();
         let feed = |endpoint: &Endpoint, column: usize, value_type| -> Outcome<MetadataFeed> {
             let declared = &row[column].field.sql_type;
-            let cast = metadata::cast(endpoint, row[column], declared, &sql_type_of(value_type))?;
+            // A dead letter's headers are laid out as a map is, and keep the names that repeat.
+            let is_map = matches!(value_type, MetadataType::StringMap | MetadataType::BytesMap);
+            let taken = Some(LetterField::Headers.sql_type()).filter(|it| is_map && it == declared);
+            let taken = taken.unwrap_or_else(|| sql_type_of(value_type));
+            let cast = metadata::cast(endpoint, row[column], declared, &taken)?;
             Ok(MetadataFeed { column, value_type, cast })
         };
 

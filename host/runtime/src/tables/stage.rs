@@ -64,7 +64,7 @@ impl Stage {
             source.set_watermark(watermark.clone());
             if let Some(table) = dead_letters::table_of(&source, declared)? {
                 let sink = writes.index_of(table.clone(), *zone);
-                source.dead_letters = Some(DeadLetterRoute::new(&table, *zone, sink)?);
+                source.dead_letters = Some(DeadLetterRoute::new(&table, &mut source, sink)?);
             }
             changes.insert(id, source.changes());
             sources.push(source);

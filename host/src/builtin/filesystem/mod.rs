@@ -3,14 +3,15 @@
 mod containers;
 mod framing;
 mod partition_names;
+mod replay;
 mod sink;
 mod source;
 
 use std::path::{Path, PathBuf};
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Error, Guarantee, OptionSpec, Payload, Reader, Result,
-    SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
+    Connector, Context, Descriptor, Error, Guarantee, OptionSpec, Payload, Reader, ReplayPlan,
+    ReplayRequest, Result, SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
 };
 use mqflow_objects::Location;
 
@@ -64,6 +65,10 @@ impl Connector for Filesystem {
 
     fn open_reader(&self, table: &Table, context: &Context) -> Result<Box<dyn Reader>> {
         self.readers.open(table, context)
+    }
+
+    fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        replay::plan(table, request.purpose).map(Some)
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

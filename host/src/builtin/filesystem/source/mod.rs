@@ -26,9 +26,9 @@ pub use self::position::describe_split;
 use super::containers::Container;
 use super::{cannot, file_columns, framing, identity_of, location_of, path_of, payload_of};
 
-const MONITOR_INTERVAL: &str = "source.monitor-interval";
+pub const MONITOR_INTERVAL: &str = "source.monitor-interval";
 const FORGET_AFTER: &str = "source.forget-after";
-const PATH_PATTERN: &str = "source.path.regex-pattern";
+pub const PATH_PATTERN: &str = "source.path.regex-pattern";
 const STATISTICS: &str = "source.report-statistics";
 
 const FILE_NAME: &str = "file.name";

@@ -1,0 +1,2 @@
+mod kafka;
+mod others;
