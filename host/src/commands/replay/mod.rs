@@ -17,7 +17,7 @@ use mqflow_runtime::registry::Registry;
 use mqflow_runtime::tables::{JobPlan, Sharing, Sink};
 use mqflow_runtime::{Ending, RunningJob, Stop};
 use mqflow_state::Store;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use self::dry_run::Listing;
 use self::letters::Letters;
@@ -96,7 +96,8 @@ fn replay(args: &Args, script: &Script, registry: &Registry) -> Outcome<()> {
     settings.replay_in_doubt |= args.dry_run;
     let query = query::Query { letters: &letters, from, target: &target, reasons: &reasons };
     let plan = query.plan(args.dry_run, request.name, settings, registry)?;
-    plan.warnings().iter().for_each(|warning| warn!("{warning}"));
+    // The job's own have been shown. These would blame the user for using a table the other way.
+    plan.warnings().iter().for_each(|warning| debug!("{warning}"));
 
     let progress = Progress::of(flags, &job_plan.name, letters.source_name())?;
     let store = match args.dry_run {
@@ -104,7 +105,7 @@ fn replay(args: &Args, script: &Script, registry: &Registry) -> Outcome<()> {
         false => progress.open(&plan, args.again)?,
     };
     let source = letters.source_name();
-    info!("the progress of `{source}`'s replays is kept in {progress}");
+    info!("replays of `{source}` keep their progress in {progress}");
     let heading = format!("of `{source}` from `{}` to {}", letters.table().name, place(&plan));
     let counts = if args.dry_run { list(plan, store) } else { send(plan, store) };
     let (sent, left) = counts.map_err(as_advice_for_replay)?;

@@ -163,3 +163,19 @@ fn a_table_without_the_columns_is_told_which_to_add() {
     let copy = client.consume(&topic).remove(1);
     assert_eq!((copy.text(), &copy.key, copy.headers.len()), ("bad", &None, 0));
 }
+
+#[test]
+fn a_letter_that_the_target_refuses_is_not_skipped() {
+    let client = kafka::shared();
+    let (topic, small) = (client.new_topic("replay", 1), unique_name("replay"));
+    client.create_topic(&small, 1, &[("max.message.bytes", "2000")]);
+    client.produce(&topic, [Record::new("long".repeat(1000)), Record::new("short")]);
+    let target = table("small", "n INT", &small, "'connector' = 'kafka', 'format' = 'json'");
+    let tables = [files("dead", LETTER, "json"), files("again", "n INT", "json"), target];
+    let job = job(&topic, WHOLE_TOPIC, &tables.concat());
+    job.run().success();
+    replay(&job, &["--to", "small"]).exit_code(1).stderr_has("too large").stderr_has("with --to");
+    assert_sends(&job, &["--to", "again"], 2);
+    assert_eq!(client.consume(&small), []);
+    assert_sends(&job, &[], 0);
+}
