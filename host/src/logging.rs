@@ -13,8 +13,10 @@ use tracing::subscriber::set_global_default;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::observe::WarningKeeper;
 use mqflow_runtime::shown;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -33,11 +35,14 @@ pub fn init(level: LevelFilter, format: LogFormat) {
         .with_writer(|| Stderr);
     // `init` would add the SQL parser's log, which quotes strings before any is known as a secret.
     let installed = match format {
-        LogFormat::Json => set_global_default(logger.event_format(JsonLine).finish()),
+        LogFormat::Json => {
+            set_global_default(logger.event_format(JsonLine).finish().with(WarningKeeper))
+        }
         LogFormat::Text => {
             let fields =
                 debug_fn(|line, _, value| line.write_str(&shown::line(&format!("{value:?}"))));
-            set_global_default(logger.with_ansi(use_colour()).fmt_fields(fields).finish())
+            let logger = logger.with_ansi(use_colour()).fmt_fields(fields);
+            set_global_default(logger.finish().with(WarningKeeper))
         }
     };
     installed.expect("the only logger");

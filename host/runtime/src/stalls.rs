@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use mqflow_connector_api::Side;
 use parking_lot::Mutex;
 use tracing::{info, warn};
 
@@ -17,7 +18,7 @@ pub enum Stalled {
     /// The server that holds its state is away.
     State,
     /// Each plugin numbers its own stalls, so the host adds the number of the reader or writer.
-    Connector { endpoint: u64, stall: u64 },
+    Connector { endpoint: u64, stall: u64, is_sink: bool },
 }
 
 /// Each stall's start and latest cause.
@@ -31,6 +32,17 @@ impl Stalls {
 
     pub fn clear(&self, who: Stalled) {
         self.0.lock().remove(&who);
+    }
+
+    /// Each stall's length so far, its cause, and its table's side if a connector reported it.
+    pub fn each(&self) -> Vec<(Duration, String, Option<Side>)> {
+        let side = |who: &Stalled| match who {
+            Stalled::Connector { is_sink: true, .. } => Some(Side::Sink),
+            Stalled::Connector { .. } => Some(Side::Source),
+            Stalled::Job | Stalled::State => None,
+        };
+        let stalls = self.0.lock();
+        stalls.iter().map(|(who, (since, why))| (since.elapsed(), why.clone(), side(who))).collect()
     }
 
     /// A sentence about the stalls, if any has lasted longer than `timeout`.

@@ -21,6 +21,9 @@ use crate::secrets_folder::SecretsFolder;
 
 pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> {
     let RunArgs { job: args, metrics_address } = args;
+    if metrics_address.is_some() {
+        observe::keep_warnings();
+    }
     let (job, plan) = plan(&args.flags, args.flags.sharing(), script, registry)?;
     super::print(&plan.answers)?;
     if plan.stages.is_empty() && !job.answers.is_empty() {
@@ -42,6 +45,7 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
                 .with_help("give --metrics-address a free HOST:PORT, such as 127.0.0.1:9249")
         })?;
         info!("serving metrics at http://{bound}/metrics");
+        info!("the job's page is at http://{bound}/");
     }
 
     let mut status = Status::show(&job);

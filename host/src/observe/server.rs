@@ -1,4 +1,4 @@
-//! Answers `/metrics`, `/healthz` and `/readyz`.
+//! Answers `/metrics`, `/healthz` and `/readyz`, and serves the job's page.
 
 use std::convert::Infallible;
 use std::future::ready;
@@ -10,11 +10,12 @@ use std::time::Duration;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Response, StatusCode};
+use hyper::{Method, Response, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tracing::debug;
 
+use super::page::Page;
 use super::prometheus;
 use mqflow_runtime::RunningJob;
 
@@ -33,9 +34,11 @@ pub fn serve(address: &str, job: Arc<RunningJob>) -> io::Result<SocketAddr> {
 }
 
 async fn accept(listener: TcpListener, job: Arc<RunningJob>) {
+    let page = Arc::new(Page::new(job.clone()));
+    tokio::spawn(page.clone().keep_history());
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(converse(stream, job.clone()))),
+            Ok((stream, _)) => drop(tokio::spawn(converse(stream, job.clone(), page.clone()))),
             Err(cause) => {
                 debug!("the metrics server cannot accept a connection: {cause}");
                 tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -44,9 +47,9 @@ async fn accept(listener: TcpListener, job: Arc<RunningJob>) {
     }
 }
 
-async fn converse(stream: TcpStream, job: Arc<RunningJob>) {
+async fn converse(stream: TcpStream, job: Arc<RunningJob>, page: Arc<Page>) {
     let service = service_fn(|request| {
-        ready(Ok::<_, Infallible>(respond(request.method(), request.uri().path(), &job)))
+        ready(Ok::<_, Infallible>(respond(request.method(), request.uri(), &job, &page)))
     });
     // With a timer, hyper drops a client that sends no request.
     let connection = http1::Builder::new()
@@ -57,18 +60,20 @@ async fn converse(stream: TcpStream, job: Arc<RunningJob>) {
     }
 }
 
-fn respond(method: &Method, path: &str, job: &RunningJob) -> Response<String> {
+fn respond(method: &Method, uri: &Uri, job: &RunningJob, page: &Page) -> Response<String> {
+    let (path, only_reads) = (uri.path(), matches!(*method, Method::GET | Method::HEAD));
+    if only_reads && let Some(response) = page.respond(uri) {
+        return response;
+    }
     let (status, body) = match path {
-        _ if !matches!(*method, Method::GET | Method::HEAD) => {
-            (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into())
-        }
+        _ if !only_reads => (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into()),
         "/metrics" => (StatusCode::OK, prometheus::render(&job.metrics, job.is_ready())),
         "/healthz" => probe(job.fatal.get().is_none(), "failed\n"),
         "/readyz" => {
             let why = job.stall().map(|stall| format!(": {stall}")).unwrap_or_default();
             probe(job.is_ready(), &format!("not ready{}\n", mqflow_runtime::shown::line(&why)))
         }
-        _ => (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".into()),
+        _ => (StatusCode::NOT_FOUND, "try /, /metrics, /healthz or /readyz\n".into()),
     };
     let is_metrics = path == "/metrics" && status == StatusCode::OK;
     let content_type = if is_metrics { prometheus::OPEN_METRICS } else { PLAIN_TEXT };

@@ -4,6 +4,7 @@
 //! It links none of the product's code, so that a bug there cannot hide itself. Failures panic.
 
 pub mod avro;
+mod browser;
 mod closed_port;
 pub mod cmq;
 pub mod confluent_protobuf;
@@ -33,6 +34,7 @@ use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use closed_port::ClosedPort;
 pub use job::Job;
 use mqflow_brokers::layout::profile_dir;

@@ -70,7 +70,11 @@ impl TableServices {
     }
 
     fn stalled(&self, stall: u64) -> Stalled {
-        Stalled::Connector { endpoint: self.number, stall }
+        Stalled::Connector {
+            endpoint: self.number,
+            stall,
+            is_sink: self.metrics.side == Side::Sink,
+        }
     }
 }
 

@@ -76,6 +76,8 @@ fn run_stage(
 ) -> Outcome<Ending> {
     let mut backoff = Backoff::default();
     let mut is_first = true;
+    job.metrics.stage.set(stage as u64);
+    job.metrics.setbacks.set(0);
     loop {
         let before = job.metrics.checkpoints().completed;
         let mut attempt = Attempt::new(job, stage, store);
@@ -99,6 +101,7 @@ fn run_stage(
         } else if !attempt.is_first {
             job.metrics.stalls.report(Stalled::Job, failure.message.clone());
         }
+        job.metrics.setbacks.add(1);
         let pause = backoff.next_pause();
         warn!("{failure}; going back to the last checkpoint in {pause:?}");
         let paused_at = Instant::now();

@@ -135,6 +135,10 @@ pub struct JobMetrics {
     pub is_flowing: AtomicBool,
     /// Set while keyed state is being restored.
     pub restoring: Mutex<Option<Arc<mqflow_state::Restoring>>>,
+    /// The index of the stage under way.
+    pub stage: Counter,
+    /// How often that stage has gone back to a checkpoint.
+    pub setbacks: Counter,
     pub stalls: Arc<Stalls>,
 }
 

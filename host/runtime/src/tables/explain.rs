@@ -35,12 +35,13 @@ pub fn draw(stage: &Stage) -> String {
             false => format!("From {}: ", numbers.join(", ")),
         };
         let gap = if follows_on { "" } else { "\n" };
-        format!("{gap}{:>5}  {from}{}\n", id + 1, lines(stage, id, node).join(INDENT))
+        format!("{gap}{:>5}  {from}{}\n", id + 1, describe_node(stage, id).join(INDENT))
     };
     stage.graph.nodes.iter().enumerate().map(draw_node).collect()
 }
 
-fn lines(stage: &Stage, id: NodeId, node: &Node) -> Vec<String> {
+pub fn describe_node(stage: &Stage, id: NodeId) -> Vec<String> {
+    let node = &stage.graph.nodes[id];
     if let Some(source) = stage.sources.iter().find(|source| source.node == id) {
         return [read(stage, source), vec![edge(&node.output)]].concat();
     }

@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub use blockers::blockers;
 pub use dead_letters::{DeadLetterRoute, LetterColumn, LetterField};
 pub use endpoint::Endpoint;
-pub use explain::explain;
+pub use explain::{describe_node, explain};
 pub use implicit::RESULT_TABLE;
 pub use lookup::{Access, ByKey, LookedUp};
 pub use lookup_options::{FullCache, MAX_MB as FULL_CACHE_MAX_MB, PartialCache, RELOAD_AFTER};

@@ -55,7 +55,12 @@ pub const FOR_TESTS: &[Package] = &[
     PYTHON,
 ];
 
-pub const FOR_LINTS: &[Package] = &[package("shellcheck", "command -v shellcheck"), PYTHON];
+pub const FOR_LINTS: &[Package] = &[
+    package("shellcheck", "command -v shellcheck"),
+    package("nodejs", "command -v node"),
+    package("npm", "command -v npm"),
+    PYTHON,
+];
 
 /// Says which packages are missing, and installs them. On another system it only says so.
 pub fn provide(lists: &[&[Package]]) -> Result<()> {

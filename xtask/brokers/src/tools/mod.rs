@@ -2,6 +2,7 @@
 
 pub mod conda;
 pub mod debian;
+pub mod npm;
 pub mod python;
 
 use std::env;
