@@ -32,6 +32,9 @@ pub struct Table {
     /// What to read in place of the table's own start and end, as when a source is rewound. A plan
     /// that honours it sets [`SourcePlan::follows_period`]. It never comes with the two above.
     pub period: Option<Period>,
+    /// For a reader: whether to pass over the messages of open and aborted transactions, whatever the
+    /// table's options say. False while the table is planned.
+    pub only_committed: bool,
     /// The host's formats that carry updates and deletes; see [`Payload::is_changelog`].
     pub changelog_formats: Vec<String>,
     /// Whether the host reads and writes [upserts](SinkPlan::has_upserts). An older one would take

@@ -37,6 +37,7 @@ pub struct SourceConfig {
     pub discovery_interval: Option<Duration>,
     pub is_replica: bool,
     pub from_group: bool,
+    only_committed: bool,
     pub warnings: Vec<String>,
 }
 
@@ -87,6 +88,7 @@ impl SourceConfig {
             start: start.filter(|_| !table.from_group).unwrap_or(Boundary::Group),
             discovery_interval: (end.is_none() && !interval.is_zero()).then_some(interval),
             from_group: table.from_group,
+            only_committed: table.only_committed,
             is_replica,
             // A dialect with no default has that of Kafka's client, but never skips a backlog.
             new_group_start: reset.clone().unwrap_or(Some(Boundary::Latest)),
@@ -149,6 +151,9 @@ impl SourceConfig {
             .set("enable.auto.commit", "false")
             .set("enable.auto.offset.store", "false")
             .set("auto.offset.reset", "error");
+        if self.only_committed {
+            config.set("isolation.level", "read_committed");
+        }
         // The queue may overshoot by one fetch, and holds on to each fetch's whole buffer.
         let share = (context.buffer_bytes / 4).max(SMALLEST_QUEUE_BYTES);
         set_default(&mut config, "queued.max.messages.kbytes", (share / 1024).min(1 << 20));

@@ -20,7 +20,7 @@ pub mod tables;
 mod throttle;
 mod watermarks;
 
-pub use flow::outlet::{Mark, Outlet, Viewer};
+pub use flow::outlet::{Mark, Outlet, Viewer, Witness};
 pub use job::stages::Ending;
 pub use job::stop::Stop;
 pub use job::supervisor::RunningJob;

@@ -52,4 +52,19 @@ pub trait Outlet: Send {
 pub trait Viewer: Send + Sync {
     /// Both are indexes in the plan.
     fn outlet(&self, stage: usize, sink: usize) -> Box<dyn Outlet + '_>;
+
+    /// With one, the sources are read in whole batches, and not a message at a time.
+    fn witness(&self) -> Option<&dyn Witness> {
+        None
+    }
+}
+
+/// Sees the input of a job that is read to its end for a [`Viewer`].
+pub trait Witness: Sync {
+    /// Both are indexes in the plan.
+    fn see(&self, stage: usize, source: usize, batch: &Batch);
+
+    /// A reader has ended, and its slowest split with rows has `reached` this watermark. Gives the
+    /// one to send before that of the end of input.
+    fn last_watermark(&self, stage: usize, source: usize, reached: i64) -> i64;
 }

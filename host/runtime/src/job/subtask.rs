@@ -13,7 +13,7 @@ use super::writers::Writers;
 use crate::bad::DeadLetters;
 use crate::failure::{InTable, Outcome};
 use crate::flow::decode::BatchDecoder;
-use crate::flow::outlet::Mark;
+use crate::flow::outlet::{Mark, Witness};
 use crate::flow::pipeline::Pipeline;
 use crate::flow::repeats::RepeatFilter;
 use crate::flow::routes::Routes;
@@ -42,6 +42,8 @@ pub struct Subtask<'a> {
     pipeline: Pipeline<'a>,
     /// Only where the job needs the source's watermarks.
     follower: Option<Follower<'a>>,
+    /// With the number of the stage.
+    witness: Option<(&'a dyn Witness, usize)>,
     batch: Batch,
     commands: Receiver<Command>,
     reports: Sender<Report>,
@@ -77,9 +79,11 @@ impl<'a> Subtask<'a> {
         let reader = endpoint.registered.connector.open_reader(&endpoint.request, &context);
         let decoder = BatchDecoder::new(attempt.job, source, context.host.clone(), mailbox)?;
         let dead_letters = DeadLetters::new((number, source), writers, &context)?;
+        let witness = attempt.job.viewer.as_ref().and_then(|viewer| viewer.witness());
+        let is_preview = context.is_preview && witness.is_none();
         // A preview shows the rows before a failure, and fails on no message past its limit.
         let batch_messages =
-            if context.is_preview { 1 } else { BATCH_MESSAGES.min(source.value.batch_limit()) };
+            if is_preview { 1 } else { BATCH_MESSAGES.min(source.value.batch_limit()) };
         Ok(Self {
             reader: reader.in_table(&endpoint.table)?,
             pipeline: Pipeline::new(
@@ -99,6 +103,7 @@ impl<'a> Subtask<'a> {
             since_barrier: 0,
             backoff: Backoff::default(),
             retry_at: Instant::now(),
+            witness: witness.map(|witness| (witness, attempt.stage_number)),
             follower,
             metrics,
             number,
@@ -190,6 +195,7 @@ impl<'a> Subtask<'a> {
             self.metrics.uncommitted.add(messages);
             self.metrics.record_batch(&self.batch);
             self.backoff.reset();
+            self.witness.inspect(|(witness, stage)| witness.see(*stage, self.number, &self.batch));
             self.pipeline.process(&self.batch, self.follower.as_mut())?;
         }
         self.follower.iter_mut().for_each(Follower::end_batch);
@@ -203,6 +209,10 @@ impl<'a> Subtask<'a> {
             Ok(Polled::Finished) => {
                 self.finished = true;
                 self.follower.iter().for_each(Follower::finish);
+                if let (Some((witness, stage)), Some(follower)) = (self.witness, &self.follower) {
+                    let last = witness.last_watermark(stage, self.number, follower.slowest_ended());
+                    self.pipeline.mark(Mark::Watermark(last))?;
+                }
                 self.pipeline.mark(Mark::Watermark(i64::MAX))?;
                 self.report(Report::Finished);
             }

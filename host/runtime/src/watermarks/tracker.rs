@@ -30,6 +30,8 @@ pub struct Tracker {
     standstill: Duration,
     /// The highest watermark of the splits that have ended, with that split's id.
     highest_ended: Option<(i64, String)>,
+    /// The lowest of those that ended since the start, and had rows.
+    pub lowest_ended: Option<i64>,
     /// The one that went out. It never falls.
     watermark: Option<i64>,
     /// Where a reader that counts as one split starts, as it may have any of the others' splits.
@@ -136,6 +138,7 @@ impl Tracker {
     fn end(&mut self, id: &str) {
         let last = self.splits.remove(id).map(|split| split.watermark).or(self.waiting.remove(id));
         let ended = last.filter(|last| *last > NO_TIME).map(|last| (last, id.to_owned()));
+        self.lowest_ended = ended.iter().map(|it| it.0).chain(self.lowest_ended).min();
         self.highest_ended = self.highest_ended.take().max(ended);
     }
 

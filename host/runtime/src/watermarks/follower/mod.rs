@@ -158,6 +158,11 @@ impl<'a> Follower<'a> {
         self.show(true);
     }
 
+    /// Where the watermark would stand if the splits that have ended had only fallen silent.
+    pub fn slowest_ended(&self) -> i64 {
+        self.own().tracker.lowest_ended.unwrap_or(i64::MIN)
+    }
+
     /// What the reader's thread must send now.
     pub fn marks(&mut self) -> impl Iterator<Item = Mark> + use<> {
         let mut own = self.own();
