@@ -56,7 +56,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(output: &Output, keep: Keep) -> Self {
-        let compared = (0..output.shape.fields.len()).filter(|it| output.is_compared(*it)).collect();
+        let compared =
+            (0..output.shape.fields.len()).filter(|it| output.is_compared(*it)).collect();
         let (entries, places, former) = Default::default();
         Self { keep, compared, entries, places, former, changes: 0, bytes: 0 }
     }

@@ -96,7 +96,9 @@ fn compare<'a>(args: &Args, scripts: &'a [Script], registry: &'a Registry) -> Pl
 /// Not refused, as they may come from the live job's environment.
 fn warn_of_idle_flags(flags: &JobFlags) {
     if flags.state_dir.is_some() || flags.fresh {
-        warn!("--state-dir and --fresh have no effect: a comparison neither reads nor writes state");
+        warn!(
+            "--state-dir and --fresh have no effect: a comparison neither reads nor writes state"
+        );
     }
     if flags.replica.is_some() || flags.from_group {
         warn!("--replica and --from-group have no effect: a comparison joins no group");

@@ -38,7 +38,15 @@ impl Output {
                 let at = outputs.iter().position(is_same).unwrap_or_else(|| {
                     let (lineage, is_updating) = (lineages[write].clone(), false);
                     let (left_out, sinks, sources) = Default::default();
-                    outputs.push(Self { title, shape, lineage, is_updating, left_out, sinks, sources });
+                    outputs.push(Self {
+                        title,
+                        shape,
+                        lineage,
+                        is_updating,
+                        left_out,
+                        sinks,
+                        sources,
+                    });
                     outputs.len() - 1
                 });
                 let output = &mut outputs[at];

@@ -6,7 +6,9 @@ use mqflow_connector_api::{MetadataType, Moment, Period};
 use mqflow_planner::graph::{Edge, Graph, Node, Operation, Read, Rules, Write};
 use mqflow_planner::{Column, MetadataSource, Table};
 use mqflow_runtime::failure::{Failure, Outcome};
-use mqflow_runtime::tables::{JobPlan, RESULT_TABLE, Route, Sharing, Sink, Source, Stage, sql_type_of};
+use mqflow_runtime::tables::{
+    JobPlan, RESULT_TABLE, Route, Sharing, Sink, Source, Stage, sql_type_of,
+};
 use mqflow_types::Field;
 
 use super::ledger::Keep;
@@ -32,7 +34,10 @@ impl<'a> ReadBack<'a> {
             Failure::invalid(cause).with_help(help).marked_at(&written.span)
         };
         let unreadable = |cause: &str| {
-            refusal(format!("table `{}` is a {kind} sink that cannot be read: {cause}", written.name))
+            refusal(format!(
+                "table `{}` is a {kind} sink that cannot be read: {cause}",
+                written.name
+            ))
         };
         if written.name == RESULT_TABLE {
             return Err(refusal(format!("{} has no sink to compare with", output.title)));
@@ -93,11 +98,18 @@ impl<'a> ReadBack<'a> {
         let columns = Vec::from_iter(table.columns.iter().map(|column| column.field.clone()));
         let used = vec![true; columns.len()];
         let edge = Edge { columns, time: None, changes: source.changes() };
-        let read =
-            Read { table: Some(table.clone()), zone, used, watermark: None, event_time: None, rules };
+        let read = Read {
+            table: Some(table.clone()),
+            zone,
+            used,
+            watermark: None,
+            event_time: None,
+            rules,
+        };
         let write = Write { table: None, zone, on_conflict: None, rules, span: table.span.clone() };
         let node = |operation, inputs| Node { operation, inputs, output: edge.clone() };
-        let nodes = vec![node(Operation::Read(read), vec![]), node(Operation::Write(write), vec![0])];
+        let nodes =
+            vec![node(Operation::Read(read), vec![]), node(Operation::Write(write), vec![0])];
         Graph { nodes }
     }
 }

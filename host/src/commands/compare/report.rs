@@ -42,8 +42,14 @@ impl Finding {
         }
     }
 
-    pub fn show(&mut self, difference: &Difference, shape: &Shape, sides: [&str; 2]) -> Outcome<()> {
-        self.differing = difference.changed.len() + difference.missing.len() + difference.extra.len();
+    pub fn show(
+        &mut self,
+        difference: &Difference,
+        shape: &Shape,
+        sides: [&str; 2],
+    ) -> Outcome<()> {
+        self.differing =
+            difference.changed.len() + difference.missing.len() + difference.extra.len();
         self.tables = difference.text(shape, sides)?;
         Ok(())
     }
@@ -56,7 +62,9 @@ impl Finding {
         let outcome = match (self.same, self.differing) {
             (0, 0) => "no row was compared".into(),
             (same, 0) => format!("{} the same, none different", counted(same, "row")),
-            (same, differing) => format!("{} the same, {differing} different", counted(same, "row")),
+            (same, differing) => {
+                format!("{} the same, {differing} different", counted(same, "row"))
+            }
         };
         let faults = self.faults.iter().map(|fault| format!("differs: {fault}"));
         let notes = faults.chain(self.notes.clone()).map(|note| format!("  {}\n", escape(&note)));

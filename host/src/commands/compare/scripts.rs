@@ -34,7 +34,8 @@ pub fn compare<'a>(subjects: [&Subject<'a>; 2], start: i64) -> Placed<'a, Report
     };
     let mut findings = Vec::new();
     for output in &own {
-        let Some(twin) = theirs.iter().position(|it| is_one_each || it.title == output.title) else {
+        let Some(twin) = theirs.iter().position(|it| is_one_each || it.title == output.title)
+        else {
             findings.push(lone(output, &names[0]));
             continue;
         };
@@ -71,7 +72,8 @@ fn replay_both<'a>(sides: [Side<'a, '_>; 2], period: Period) -> Placed<'a, [Reco
 fn judge(sides: [Side; 2], recordings: &[Recording; 2], names: [&str; 2]) -> Outcome<Finding> {
     let outputs = sides.map(|(_, output)| output);
     let mut finding = Finding::new(&outputs[0].title);
-    for (((subject, output), other), name) in sides.iter().zip([outputs[1], outputs[0]]).zip(names) {
+    for (((subject, output), other), name) in sides.iter().zip([outputs[1], outputs[0]]).zip(names)
+    {
         let alone = output.shape.names().filter(|it| other.shape.names().all(|name| name != *it));
         finding.faults.extend(alone.map(|column| format!("only {name} has the column `{column}`")));
         for (column, cause) in &output.left_out {
@@ -110,7 +112,11 @@ fn common_shape([own, other]: [&Arc<Output>; 2]) -> (Shape, Vec<[usize; 2]>) {
             continue;
         };
         let is_alike = field.sql_type == other.shape.fields[twin].sql_type;
-        fields.push(if is_alike { field.clone() } else { Field::new(&field.name, SqlType::STRING) });
+        fields.push(if is_alike {
+            field.clone()
+        } else {
+            Field::new(&field.name, SqlType::STRING)
+        });
         columns.push([at, twin]);
     }
     let key = own.shape.key.iter().map(|key| columns.iter().position(|pair| pair[0] == *key));

@@ -114,8 +114,9 @@ impl<'a> Subject<'a> {
         // A change means little without those before it.
         let mut whole = period;
         whole.start = Moment::Earliest;
-        let periods = (self.timed.iter())
-            .map(|(table, is_changelog)| (table.clone(), if *is_changelog { whole } else { period }));
+        let periods = (self.timed.iter()).map(|(table, is_changelog)| {
+            (table.clone(), if *is_changelog { whole } else { period })
+        });
         let mut plan = self.join(Sharing::for_periods(periods))?;
         (plan.settings.watermark_interval, plan.settings.idle_timeout) = Default::default();
         for source in plan.stages.iter_mut().flat_map(|stage| &mut stage.sources) {
@@ -125,7 +126,12 @@ impl<'a> Subject<'a> {
         Ok(plan)
     }
 
-    fn run(&self, mut plan: JobPlan, output: &Arc<Output>, keep: Option<Keep>) -> Outcome<Recording> {
+    fn run(
+        &self,
+        mut plan: JobPlan,
+        output: &Arc<Output>,
+        keep: Option<Keep>,
+    ) -> Outcome<Recording> {
         let (stage, sink) = output.sinks[0];
         Stored::prepare(&mut plan.stages[stage].sinks[sink]);
         let stored = Stored::new(output.sink(&plan));

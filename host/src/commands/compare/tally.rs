@@ -21,7 +21,8 @@ impl Tally {
         let mut index = 0;
         while index < batch.len() {
             let (origin, first) = (batch.origin(index), batch.offset(index));
-            let messages = (index..batch.len()).take_while(|it| batch.origin(*it) == origin).count();
+            let messages =
+                (index..batch.len()).take_while(|it| batch.origin(*it) == origin).count();
             let stretch = self.0.entry((source, origin.unwrap_or_default().into()));
             stretch.or_insert(Stretch { first, messages: 0, can_expire }).messages += messages;
             index += messages;

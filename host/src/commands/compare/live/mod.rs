@@ -68,7 +68,12 @@ struct Evidence {
 }
 
 impl<'a> Trial<'a> {
-    fn new(subject: &'a Subject<'a>, output: Arc<Output>, start: i64, args: &Args) -> Outcome<Self> {
+    fn new(
+        subject: &'a Subject<'a>,
+        output: Arc<Output>,
+        start: i64,
+        args: &Args,
+    ) -> Outcome<Self> {
         let (reach, asked) = (output.lineage.reach, args.warm_up.map(millis));
         if asked.is_some_and(|asked| asked < reach) {
             let (title, seconds) = (&output.title, reach.unsigned_abs().div_ceil(1000));
@@ -96,9 +101,11 @@ impl<'a> Trial<'a> {
         let mut sink_start = (has_past && !self.output.is_updating).then_some(self.early);
         loop {
             info!("reading `{title}`, and replaying its input");
-            let evidence = self.gather(sink_start.map_or(Moment::Earliest, Moment::Time), is_whole)?;
+            let evidence =
+                self.gather(sink_start.map_or(Moment::Earliest, Moment::Time), is_whole)?;
             let (of_period, has_warmed_up) = self.rows_of_period(&evidence)?;
-            let pairs = Pairs::new(&evidence.replay.ledger, of_period, &evidence.sink.ledger, self.start);
+            let pairs =
+                Pairs::new(&evidence.replay.ledger, of_period, &evidence.sink.ledger, self.start);
             // A sink may stamp its messages with an event time, which can be of any age.
             let oldest = self.oldest_time(&pairs);
             if sink_start.zip(oldest).is_some_and(|(read_from, oldest)| oldest < read_from) {
@@ -121,7 +128,8 @@ impl<'a> Trial<'a> {
 
     fn counts_of(&self, start: Moment, end: i64) -> Outcome<(Counts, usize)> {
         let period = Period::between(start, Moment::Time(end));
-        let Recording { ledger, tally } = self.subject.replay(&self.output, period, Keep::Prints)?;
+        let Recording { ledger, tally } =
+            self.subject.replay(&self.output, period, Keep::Prints)?;
         Ok((ledger.counts(), tally.messages()))
     }
 

@@ -23,7 +23,11 @@ pub struct Past<'a> {
 
 impl Trial<'_> {
     /// Sorts all the strays that are left.
-    pub fn explain_past<'a>(&self, evidence: &Evidence, pairs: &mut Pairs<'a>) -> Outcome<Past<'a>> {
+    pub fn explain_past<'a>(
+        &self,
+        evidence: &Evidence,
+        pairs: &mut Pairs<'a>,
+    ) -> Outcome<Past<'a>> {
         let is_lost = match evidence.has_unread_past {
             true => self.is_limited,
             false => evidence.replay.tally.lacks_beginning(),

@@ -42,7 +42,9 @@ impl Trial<'_> {
         let replaced: HashMap<_, _> = replay.former.iter().copied().collect();
         let is_replaced = |entry: &Entry| replaced.contains_key(&entry.print);
         let mut settled = None;
-        if self.is_timed && (!pairs.unpaired.is_empty() || pairs.strays.iter().any(|it| is_replaced(it))) {
+        if self.is_timed
+            && (!pairs.unpaired.is_empty() || pairs.strays.iter().any(|it| is_replaced(it)))
+        {
             present.is_racing = self.look_again(evidence, pairs, &mut present.stale)?;
             let end = Moment::Time(evidence.end.saturating_sub(self.lag));
             let period = Period::between(evidence.replayed.start, end);
@@ -82,7 +84,12 @@ impl Trial<'_> {
     }
 
     /// Pairs off what the sink has got since it was read. Tells whether the job is in a race.
-    fn look_again(&self, evidence: &Evidence, pairs: &mut Pairs, stale: &mut usize) -> Outcome<bool> {
+    fn look_again(
+        &self,
+        evidence: &Evidence,
+        pairs: &mut Pairs,
+        stale: &mut usize,
+    ) -> Outcome<bool> {
         std::thread::sleep(SECOND_LOOK_AFTER.saturating_sub(evidence.sink_read_at.elapsed()));
         let (first, second) = (&evidence.sink, self.sink.read(evidence.sink_start, Keep::Prints)?);
         let (then, now) = (first.ledger.counts(), second.ledger.counts());

@@ -32,10 +32,20 @@ impl Trial<'_> {
         let mut difference = self.difference(&mut present, &mut past);
 
         let earlier = past.earlier.len().saturating_sub(past.undated);
-        finding.leave_out_rows(earlier, "of the sink from input before the period, or windows that began before it");
-        finding.leave_out_rows(past.undated, "of the sink with no time, perhaps from input that was not read");
-        finding.leave_out_rows(present.open.len(), "of windows that the live job has not closed yet");
-        finding.leave_out_rows(present.unwritten.len(), "from the last --lag of input, not written yet");
+        finding.leave_out_rows(
+            earlier,
+            "of the sink from input before the period, or windows that began before it",
+        );
+        finding.leave_out_rows(
+            past.undated,
+            "of the sink with no time, perhaps from input that was not read",
+        );
+        finding
+            .leave_out_rows(present.open.len(), "of windows that the live job has not closed yet");
+        finding.leave_out_rows(
+            present.unwritten.len(),
+            "from the last --lag of input, not written yet",
+        );
         finding.leave_out_rows(present.stale, "of the sink that the live job is about to replace");
         if past.duplicates > 0 {
             let rows = counted(past.duplicates, "duplicate row");
@@ -43,11 +53,15 @@ impl Trial<'_> {
         }
         if past.is_lost && self.output.lineage.endless.is_some() {
             let count = self.excuse_lost_past(evidence, &mut difference)?;
-            finding.leave_out_rows(count, "whose state began with input that is gone or was not read");
+            finding
+                .leave_out_rows(count, "whose state began with input that is gone or was not read");
         }
         if self.output.lineage.waits && !difference.is_empty() {
             let count = self.excuse_late_rows(evidence, &mut difference)?;
-            finding.leave_out_rows(count, "that late input changes, which the live job may have dropped");
+            finding.leave_out_rows(
+                count,
+                "that late input changes, which the live job may have dropped",
+            );
         }
         self.advise(&mut finding, &difference);
         finding.same = pairs.same;
@@ -113,8 +127,10 @@ impl Trial<'_> {
         if difference.is_empty() {
             return Ok(0);
         }
-        let (print, (cold, _)) = (self.printer(), self.counts_of(Moment::Time(self.start), evidence.end)?);
-        let born: HashMap<_, _> = evidence.sink.ledger.entries().map(|it| (it.print, it.born)).collect();
+        let (print, (cold, _)) =
+            (self.printer(), self.counts_of(Moment::Time(self.start), evidence.end)?);
+        let born: HashMap<_, _> =
+            evidence.sink.ledger.entries().map(|it| (it.print, it.born)).collect();
         let is_old = |row: &Row| {
             !self.output.shape.key.is_empty() && born[&print(row)].is_some_and(|it| it < self.start)
         };
