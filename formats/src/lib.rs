@@ -12,7 +12,8 @@ mod format;
 pub mod java_text;
 mod json;
 mod message_size;
-mod parse;
+pub mod outline;
+pub mod parse;
 mod protobuf;
 mod raw;
 pub mod registry;
@@ -23,10 +24,12 @@ mod varint;
 pub use column_builder::{BatchBuilder, ColumnBuilder, MAX_BATCH_BYTES};
 pub use column_reader::{ColumnReader, Value, read_batch};
 pub use csv::{CsvRows, OpenField};
+pub use diagnostics::excerpt;
 pub use format::*;
-pub use json::{Json, MAX_JSON_DEPTH};
+pub use json::{Json, JsonTree, MAX_JSON_DEPTH};
 pub use message_size::{MAX_ABSENT_VALUES, MAX_MESSAGE_BYTES};
 pub use parse::integer_range;
+pub use protobuf::ProtobufType;
 
 /// Every format that a table may name.
 pub fn formats() -> &'static [&'static dyn Format] {

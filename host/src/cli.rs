@@ -86,7 +86,7 @@ pub struct JobArgs {
     pub flags: JobFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct JobFlags {
     /// Read this file's tables, views, functions and settings first. May be given again
     #[arg(long, env = "MQFLOW_INIT", value_name = "FILE")]

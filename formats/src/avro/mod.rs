@@ -1,6 +1,7 @@
 //! Avro. In Flink's `avro` format a message is one binary datum, and the table is its schema.
 //! A registry's messages and the datums of a container file come with their writer's schema.
 
+mod columns;
 mod confluent;
 mod debezium;
 mod decoder;

@@ -12,6 +12,7 @@ pub mod members;
 pub mod row;
 mod scalar;
 pub mod scanner;
+mod tree;
 
 use mqflow_connector_api::{Error, OptionSpec, Options, Result};
 use mqflow_types::{Field, SqlType};
@@ -20,6 +21,7 @@ pub use self::chunjun::ChunJunJson;
 pub use self::encoder::write_base64;
 pub use self::scalar::{BASE64, Refusal, ScalarCodec};
 pub use self::scanner::Spelling;
+pub use self::tree::JsonTree;
 use crate::parse::TimestampStandard;
 use crate::{DecodeRequest, Decoder, EncodeRequest, Encoder, Format};
 

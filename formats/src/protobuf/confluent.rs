@@ -141,7 +141,7 @@ impl Decoder for ConfluentDecoder {
     }
 }
 
-fn compile(id: u32, schema: &Schema) -> Result<FileDescriptor, DecodeError> {
+pub fn compile(id: u32, schema: &Schema) -> Result<FileDescriptor, DecodeError> {
     if schema.language != PROTOBUF {
         let cause = format!("schema {id} is {}, not {PROTOBUF}", schema.language);
         return Err(fault(cause, "use the format that the producer writes"));

@@ -2,6 +2,7 @@
 
 use prost_reflect::{FieldDescriptor, Kind as Declared, MessageDescriptor};
 
+use super::columns::scalar_type;
 use crate::DecodeError;
 
 pub fn usual_type(field: &FieldDescriptor) -> String {
@@ -10,24 +11,10 @@ pub fn usual_type(field: &FieldDescriptor) -> String {
             let [key, value] = [entry.map_entry_key_field(), entry.map_entry_value_field()];
             return format!("MAP<{}, {}>", usual_type(&key), usual_type(&value));
         }
-        Declared::Message(message) => &format!("ROW<the fields of {}>", message.full_name()),
-        Declared::Bool => "BOOLEAN",
-        Declared::Int32
-        | Declared::Uint32
-        | Declared::Sint32
-        | Declared::Fixed32
-        | Declared::Sfixed32 => "INT",
-        Declared::Int64
-        | Declared::Uint64
-        | Declared::Sint64
-        | Declared::Fixed64
-        | Declared::Sfixed64 => "BIGINT",
-        Declared::Float => "FLOAT",
-        Declared::Double => "DOUBLE",
-        Declared::String | Declared::Enum(_) => "STRING",
-        Declared::Bytes => "BYTES",
+        Declared::Message(message) => format!("ROW<the fields of {}>", message.full_name()),
+        scalar => scalar_type(&scalar).to_string(),
     };
-    if field.is_list() { format!("ARRAY<{one}>") } else { one.into() }
+    if field.is_list() { format!("ARRAY<{one}>") } else { one }
 }
 
 pub fn no_such_field(message: &MessageDescriptor, name: &str, path: String) -> DecodeError {

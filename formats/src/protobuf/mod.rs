@@ -1,6 +1,7 @@
 //! Flink's `protobuf` format, and the same messages behind a schema registry's header.
 
 mod class_names;
+mod columns;
 mod confluent;
 mod decoder;
 mod encoder;
@@ -16,6 +17,7 @@ use mqflow_connector_api::{Error, OptionSpec, Options, Result};
 use mqflow_types::Field;
 use prost_reflect::MessageDescriptor;
 
+pub use self::columns::ProtobufType;
 pub use self::confluent::ProtobufConfluent;
 use self::decoder::{ProtobufDecoder, Rows};
 use self::encoder::ProtobufEncoder;

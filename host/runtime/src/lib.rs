@@ -27,3 +27,4 @@ pub use job::supervisor::RunningJob;
 pub use lookups::Clock;
 pub use metrics::{Checkpoints, JobMetrics, OperatorMetrics, SourceTime, TableMetrics, show_time};
 pub use resume::fit::check_state;
+pub use schemas::SchemaRegistry;

@@ -9,6 +9,8 @@ mod stream_x;
 use mqflow_connector_api::Connector;
 use mqflow_formats::Format;
 
+pub use self::filesystem::{StoredSchema, stored_schema};
+
 /// The formats that only these tables pick.
 pub const FORMATS: &[&dyn Format] = &[&datagen::Rows, &print::Lines, &stream_x::Boxes];
 

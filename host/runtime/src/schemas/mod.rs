@@ -61,6 +61,11 @@ impl SchemaRegistry {
         self.http.get_or_init(|| Http::new(self.settings.clone()).map(Arc::new)).clone()
     }
 
+    /// One try, outside any job. `None` if the registry has no such id.
+    pub fn fetch(&self, id: u32) -> Result<Option<Schema>> {
+        calls::fetch(&*self.open()?, id)
+    }
+
     /// Gives `encoder` the id of its schema.
     pub fn register(&self, encoder: &mut dyn Encoder, waiting: &Waiting<'_>) -> Result<()> {
         let Some(schema) = encoder.schema() else { return Ok(()) };

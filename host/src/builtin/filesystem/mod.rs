@@ -15,7 +15,9 @@ use mqflow_connector_api::{
 };
 use mqflow_objects::Location;
 
+pub use self::containers::StoredSchema;
 use self::framing::{FRAMING, Framing};
+pub use self::source::stored_schema;
 
 #[derive(Default)]
 pub struct Filesystem {

@@ -3,6 +3,7 @@
 
 mod avro;
 mod parquet;
+mod stored_schema;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use mqflow_formats::rows::field_of;
 use mqflow_runtime::tables::SKIP_HEADER;
 
 pub use self::parquet::options::{specs as options, warnings as sink_warnings};
+pub use self::stored_schema::StoredSchema;
 use super::framing::FRAMING;
 
 pub trait ContainerWriter: Send {

@@ -23,7 +23,7 @@ use mqflow_runtime::tables::{RELOAD_AFTER, SKIP_HEADER};
 use self::backlog::Backlogs;
 use self::partitions::Partitions;
 pub use self::position::describe_split;
-use super::containers::Container;
+use super::containers::{Container, StoredSchema};
 use super::{cannot, file_columns, framing, identity_of, location_of, path_of, payload_of};
 
 pub const MONITOR_INTERVAL: &str = "source.monitor-interval";
@@ -87,6 +87,12 @@ pub fn plan(table: &Table) -> Result<SourcePlan> {
 
 fn container_of(table: &Table) -> Result<Option<Container>> {
     Container::of(table, &file_columns(table))
+}
+
+/// That of one of the table's files, which is in the format `avro` or `parquet`.
+pub fn stored_schema(table: &Table, id: &str, format: &str) -> Result<StoredSchema> {
+    let file = store::Store::of(table)?.open_unfinished(id)?;
+    StoredSchema::read(file, format).map_err(|error| error.at(id))
 }
 
 pub fn open_finder(table: &Table) -> Result<Box<dyn SplitFinder>> {

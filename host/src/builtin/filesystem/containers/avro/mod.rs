@@ -9,6 +9,7 @@ use mqflow_connector_api::{Options, Payload, Result};
 use mqflow_formats::avro::schema_json_with;
 use mqflow_types::Field;
 
+pub use self::blocks::Blocks;
 use self::codec::Codec;
 pub use self::reader::AvroReader;
 pub use self::writer::AvroWriter;

@@ -23,6 +23,7 @@ use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
+pub use self::footer::Footer;
 use self::options::Settings;
 pub use self::reader::ParquetReader;
 pub use self::writer::ParquetWriter;
