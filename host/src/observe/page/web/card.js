@@ -37,6 +37,8 @@ export function card(node, index) {
       const problem = now.problems.find((it) => it.nodes.includes(index));
       element.classList.toggle("troubled", problem !== undefined);
       setText(flag, problem ? `▲ ${PROBLEMS[problem.kind]}` : "");
+      // Another step may be using the same table, and its figures are not this node's.
+      element.classList.toggle("resting", node.stage !== now.stage);
       drawing.draw(samples);
       if (isLookup) {
         // Rows pass a lookup uncounted, and its rate of fetching would be taken for theirs.
