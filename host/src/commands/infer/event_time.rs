@@ -39,13 +39,12 @@ fn add_watermark(draft: &mut Draft, time: Candidate, name: &str) {
         let comment = is_number.then(|| format!("{path} looks like a time since 1970"));
         draft.clauses.push(Clause { comment, sql: format!("{name} AS {expression}") });
     }
-    let (delay, comment) = match disorder {
-        ..=LEAST_DELAY_SECONDS => (LEAST_DELAY_SECONDS, None),
-        ..=MOST_DELAY_SECONDS => (disorder, Some("")),
-        _ => (LEAST_DELAY_SECONDS, Some(", and a window may drop such rows as late")),
+    let (delay, end) = match disorder {
+        ..=MOST_DELAY_SECONDS => (disorder.max(LEAST_DELAY_SECONDS), ""),
+        _ => (LEAST_DELAY_SECONDS, ", and a window may drop such rows as late"),
     };
-    let comment =
-        comment.map(|end| format!("Sampled rows are up to {disorder} seconds out of order{end}"));
+    let comment = (disorder > LEAST_DELAY_SECONDS)
+        .then(|| format!("Sampled rows are up to {disorder} seconds out of order{end}"));
     draft.clauses.push(Clause { comment, sql: watermark(column, delay) });
 }
 

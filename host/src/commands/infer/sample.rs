@@ -141,7 +141,8 @@ impl HostServices for Services {
     fn notify(&self, event: Event) {
         match event {
             Event::Warning(text) => {
-                if self.0.last_warning.lock().replace(text.clone()).is_none_or(|it| it != text) {
+                let before = self.0.last_warning.lock().replace(text.clone());
+                if before.as_ref() != Some(&text) {
                     warn!("{text}");
                 }
             }

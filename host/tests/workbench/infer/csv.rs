@@ -12,7 +12,9 @@ fn each_dialect_gives_the_same_rows() {
         "sep=|\nid|name|price\n1|ann|1.5\n2|bob|\\N\n",
         "Prices\n\nid\tname\tprice\n1\t'ann'\t1.5\n2\t'bob'\t\n",
         "Prices,,\rid,name,price\r1,ann,1.5\r2,bob,NULL\r",
-        "id, name, price\n1, ann, 1.5\n2, bob,\n",
+        "id, name, price\n1, \"ann\", 1.5\n2, bob,\n",
+        "id,name,price,\n1,ann,1.5,\n2,bob,,\n",
+        "id,name,price\n1,ann,1.5,\n2,bob,,\n",
         "id\u{1}name\u{1}price\n1\u{1}ann\u{1}1.5\n2\u{1}bob\u{1}\n",
     ] {
         let table = Table::of_file(contents, &[]);

@@ -1,10 +1,10 @@
-//! Real brokers, and the real schema registry.
+//! Real brokers, the real schema registry, and files of pyarrow.
 
 use mqflow_testkit::kafka::{self, Record};
 use mqflow_testkit::mqtt::{self, Publishing};
 use mqflow_testkit::registry::Registry;
 use mqflow_testkit::rocketmq::{self, Message};
-use mqflow_testkit::{Job, Outcome, unique_name};
+use mqflow_testkit::{Job, Outcome, pyarrow, unique_name};
 use serde_json::{Value, json};
 
 use super::{Table, infer};
@@ -192,4 +192,16 @@ fn rocketmq_is_sampled_from_its_start_in_each_kind_of_dialect() {
         assert_eq!(Table::new(&job, infer(&job, &options, &["--limit", "1"])).columns(), columns);
     }
     assert!(broker.group_offsets(&group, &topic).is_empty());
+}
+
+#[test]
+fn pyarrows_files_give_their_schema() {
+    let job = Job::new("");
+    pyarrow::write_samples(job.dir());
+    for (file, moment) in [(1, "moment TIMESTAMP_LTZ(6)"), (3, "moment TIMESTAMP(9)")] {
+        let path = format!("path=readable/{file}.parquet");
+        let table = Table::new(&job, infer(&job, &["connector=filesystem", &path], &[]));
+        table.has(&[moment, "price DECIMAL(9, 2)", "counts MAP<STRING, SMALLINT>"]);
+        assert_eq!(table.select("SELECT * FROM t", 1)[0]["point"], json!({"y": 2, "x": 0.5}));
+    }
 }

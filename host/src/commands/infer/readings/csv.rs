@@ -19,6 +19,7 @@ use super::values::Rules;
 
 const NULL_LITERAL: &str = "null-literal";
 const NULL_WORDS: [&str; 3] = ["\\N", "NULL", "null"];
+const TRAILING_DELIMITER: &str = "allow-trailing-comma";
 const TRIM: &str = "trim-spaces";
 /// Words that a header is likely to have, and a row is not.
 const HEADER_WORDS: [&str; 14] = [
@@ -57,9 +58,7 @@ pub fn read(
     let (mut reading, mut outline) = (Reading::new("csv", dialect.options), Outline::default());
     let header = of_files.and_then(|given| take_header(&mut files, given, &mut outline));
     let mut rows = files.concat();
-    let is_padded = |row: &Row| row.iter().skip(1).all(|it| it.is_empty() || it.starts_with(' '));
-    let has_blanks = rows.iter().flatten().any(|cell| cell.starts_with(' '));
-    if part.options.boolean(TRIM).unwrap_or(has_blanks && rows.iter().all(is_padded)) {
+    if part.options.boolean(TRIM).unwrap_or_else(|_| is_padded(&rows)) {
         rows.iter_mut().flatten().for_each(|cell| *cell = cell.trim_matches(' ').into());
         reading.options.push(pair(TRIM, "true"));
     }
@@ -73,6 +72,11 @@ pub fn read(
     if header.is_none() {
         outline.remark("CSV fields go by position, so give the columns the names that you like.");
     }
+    let ends_empty = |row: &Row| row.len() > 1 && row.last().is_some_and(String::is_empty);
+    let has_trailing_delimiter = header.as_ref().is_some_and(ends_empty)
+        && rows.iter().all(ends_empty)
+        && part.options.boolean(TRAILING_DELIMITER).unwrap_or(true);
+    let width = width - usize::from(has_trailing_delimiter);
     let names = names(header.as_deref().unwrap_or_default(), width);
     let row = outline.row(names.into_iter().zip(0..), |outline, place: usize| {
         let values = Vec::from_iter(rows.iter().map(|row| value(&row[place], null)));
@@ -91,6 +95,12 @@ fn keep_width(rows: &mut Vec<Row>, width: usize) {
         first.push(String::new());
     }
     rows.retain(|row| row.len() == width);
+}
+
+/// Whether a blank follows most delimiters. One before a quote does not show here.
+fn is_padded(rows: &[Row]) -> bool {
+    let later = rows.iter().flat_map(|row| row.iter().skip(1)).filter(|cell| !cell.is_empty());
+    2 * later.clone().filter(|cell| cell.starts_with(' ')).count() > later.count()
 }
 
 fn value(cell: &str, null: Option<&str>) -> JsonTree {
