@@ -159,3 +159,18 @@ fn check_warns_of_messages_that_state_could_count_twice_or_miss() {
     check("'connector' = 'mqtt', 'url' = 'tcp://127.0.0.1:1', 'topic' = 't', 'format' = 'json'")
         .stderr_has("a redelivered message can be counted twice or come late");
 }
+
+#[test]
+fn an_event_time_may_be_read_off_the_clock() {
+    for time in ["LOCALTIMESTAMP", "CURRENT_TIMESTAMP", "CAST(NOW() AS TIMESTAMP(3))"] {
+        let job = Job::new(&format!(
+            "CREATE TABLE d (k INT, ts AS {time}, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+               WITH ('connector' = 'datagen', 'number-of-rows' = '100');
+             SELECT COUNT(*) FROM TABLE(TUMBLE(TABLE d, DESCRIPTOR(ts), INTERVAL '1' HOUR))
+             GROUP BY window_start, window_end;"
+        ));
+        let outcome = job.run().success();
+        let count = |line: &&str| line.trim_matches(['+', 'I', '[', ']']).parse::<u32>().unwrap();
+        assert_eq!(outcome.lines().iter().map(count).sum::<u32>(), 100, "{time}");
+    }
+}

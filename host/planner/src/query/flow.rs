@@ -180,8 +180,9 @@ impl Flow {
     /// Computes `value` here, and gives what stands for it from now on.
     pub fn pin(&mut self, value: Typed, field: &Field, site: Span) -> Typed {
         let (slot, pinned) = (self.slots.len(), self.add_slot(field));
-        if self.marks.clock_of(&value.expr) == Some(Clock::Processing) {
-            self.marks.times.push((pinned.expr.clone(), Clock::Processing));
+        // An event time may be read off the clock too, as in `ts AS LOCALTIMESTAMP`.
+        if let Some(clock) = self.marks.clock_of(&value.expr) {
+            self.marks.times.push((pinned.expr.clone(), clock));
         }
         self.steps.push(Step::Compute { slot, value, name: field.name.clone(), site });
         pinned
