@@ -26,5 +26,7 @@ pub use job::stop::Stop;
 pub use job::supervisor::RunningJob;
 pub use lookups::Clock;
 pub use metrics::{Checkpoints, JobMetrics, OperatorMetrics, SourceTime, TableMetrics, show_time};
-pub use resume::fit::check_state;
+pub use resume::fit::{check_state, last_stage};
+pub use resume::moving::move_sources;
 pub use schemas::SchemaRegistry;
+pub use watermarks::WHOLE_SOURCE;

@@ -63,7 +63,7 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
     Ok(())
 }
 
-fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcome<Store> {
+pub fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcome<Store> {
     if flags.replica.is_some() {
         if flags.state_dir.is_some() || flags.fresh {
             warn!("--state-dir and --fresh have no effect: a replica's progress is in the broker");

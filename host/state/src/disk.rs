@@ -3,6 +3,8 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
@@ -11,6 +13,9 @@ use crate::{Error, JobState, Result};
 
 const DEFAULT_PARENT: &str = ".mqflow";
 const DRAFT_FILE: &str = "checkpoint.new";
+/// An onlooker holds the lock for an instant, which must not keep a job from starting.
+const LOCK_TRIES: u32 = 25;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Folder {
     pub path: PathBuf,
@@ -94,9 +99,21 @@ fn lock(path: &Path) -> Result<File> {
     };
     fs::create_dir_all(path).map_err(unusable)?;
     let handle = File::open(path).map_err(unusable)?;
-    match handle.try_lock() {
-        Ok(()) => Ok(handle),
-        Err(TryLockError::Error(cause)) => Err(unusable(cause)),
-        Err(TryLockError::WouldBlock) => Err(Error::in_use(path.display())),
+    for _ in 0..LOCK_TRIES {
+        match handle.try_lock() {
+            Ok(()) => return Ok(handle),
+            Err(TryLockError::Error(cause)) => return Err(unusable(cause)),
+            Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
+        }
+    }
+    Err(Error::in_use(path.display()))
+}
+
+pub fn is_locked(path: &Path) -> Result<bool> {
+    match File::open(path).map_err(TryLockError::Error).and_then(|it| it.try_lock_shared()) {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(cause)) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(TryLockError::Error(cause)) => Err(failure("read the state in", path, &cause)),
     }
 }

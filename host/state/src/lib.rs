@@ -9,6 +9,7 @@ mod file_format;
 mod files;
 mod key;
 mod keyed;
+mod onlooker;
 mod owner;
 mod record;
 mod restoring;
@@ -23,6 +24,7 @@ pub use checkpoint::{Checkpoint, JobState, OperatorState, SinkState, SourceState
 pub use disk::default_folder;
 pub use error::{Error, Result};
 pub use keyed::{KeyedState, Saved, Shard};
+pub use onlooker::{Holder, Onlooker};
 pub use owner::Owner;
 pub use restoring::Restoring;
 pub use s3::Tenure;

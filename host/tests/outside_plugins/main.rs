@@ -54,6 +54,13 @@ fn a_plugin_built_on_each_released_interface_reads_and_writes() {
 }
 
 #[test]
+fn a_source_built_before_periods_is_not_moved() {
+    let reset = ["state", "reset", Job::SCRIPT, "--table", "numbers", "--to", "earliest"];
+    let outcome = job_with(&FROZEN_1_2, FROZEN_JOB).mqflow(&reset).exit_code(2);
+    outcome.stderr_has("its plugin is too old to say so");
+}
+
+#[test]
 fn a_reader_built_before_split_news_has_one_watermark() {
     let script = "
         CREATE TABLE numbers (n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts)

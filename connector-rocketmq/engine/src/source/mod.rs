@@ -15,6 +15,7 @@ mod steward;
 
 use std::time::Duration;
 
+use chrono::DateTime;
 use mqflow_connector_api::{
     Context, Guarantee, Payload, Period, Reader, Result, SourcePlan, Split, SplitFinder,
 };
@@ -82,7 +83,8 @@ pub fn follow(period: Period, config: &mut SourceConfig, plan: &mut SourcePlan) 
 pub fn describe_splits(saved: &[Split]) -> Result<Vec<String>> {
     let describe = |split: &Split| {
         let Position { queue, offset, not_before, .. } = split.position.get()?;
-        let wait = not_before.map(|millis| format!(", but nothing stored before {millis} ms"));
+        let time = not_before.and_then(DateTime::from_timestamp_millis);
+        let wait = time.map(|time| format!(", but nothing stored before {time}"));
         Ok(format!("queue {queue}: next offset {offset}{}", wait.unwrap_or_default()))
     };
     saved.iter().map(describe).collect()

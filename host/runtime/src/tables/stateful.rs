@@ -94,6 +94,12 @@ impl Stage {
         self.sources.iter().filter(move |it| reached_from(&self.graph, it.node).contains(&node))
     }
 
+    /// Those that its rows have a part in.
+    pub fn operators_after(&self, source: &Source) -> impl Iterator<Item = &Stateful> {
+        let reached = reached_from(&self.graph, source.node);
+        self.operators.iter().filter(move |operator| reached.contains(&operator.node))
+    }
+
     /// Whether the rows of a lone reader part, and meet again from different threads. Only if
     /// those take turns is the order of the rows the same in every run.
     pub fn has_race_in_one_reader(&self) -> bool {

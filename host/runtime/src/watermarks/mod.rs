@@ -25,6 +25,7 @@ pub use self::follower::Follower;
 use self::stuck::StuckWatch;
 pub use self::times::RowTimes;
 use self::tracker::Tracker;
+pub use self::tracker::WHOLE_SOURCE;
 use crate::settings::Settings;
 use crate::tables::Stage;
 

@@ -11,7 +11,7 @@ use super::split::{Backlog, SplitTime};
 use super::waiting::Waiting;
 
 /// Stands for the source itself among the saved watermarks of its splits.
-const WHOLE_SOURCE: &str = "";
+pub const WHOLE_SOURCE: &str = "";
 /// Starts the id of a reader that does not tell its splits apart.
 const READER_PREFIX: &str = "reader ";
 /// A split that gives nothing for this long keeps no other waiting, whatever its reader says.

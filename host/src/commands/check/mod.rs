@@ -13,7 +13,8 @@ use mqflow_runtime::tables::{self, JobPlan};
 use mqflow_state::Store;
 use walkdir::WalkDir;
 
-use self::report::{Format, Verdict};
+pub use self::report::Format;
+use self::report::Verdict;
 use super::job::Parsed;
 use crate::cli::JobFlags;
 use crate::logging::LogFormat;

@@ -48,6 +48,17 @@ impl KeyFolder {
         Self { on_s3: Some(copies), ..Self::default() }
     }
 
+    /// A temporary folder with those of `files` that are still there.
+    pub fn copied_from(folder: &mqflow_objects::Folder, files: &[StateFile]) -> Result<Self> {
+        let copy = Self::default();
+        for file in files.iter().filter(|file| matches(KEYS, &file.name)) {
+            let Some((bytes, _)) = folder.get(&file.name)? else { continue };
+            fs::write(copy.path()?.join(&file.name), bytes)
+                .map_err(|cause| copy.failure("copy", cause))?;
+        }
+        Ok(copy)
+    }
+
     fn given(&self) -> Option<&Path> {
         self.kept.as_deref().or(self.on_s3.as_deref().map(Copies::local_folder))
     }

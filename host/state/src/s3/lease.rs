@@ -11,12 +11,14 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::Tenure;
-use crate::{Error, Result};
+use crate::{Error, Holder, Result};
 
 const LEASE_FILE: &str = "mqflow-owner";
 const RENEWALS_A_TERM: u32 = 5;
 /// A newcomer is refused after two renewals, so they must not be rare.
 const LONGEST_REST: Duration = Duration::from_secs(2);
+/// After this, an onlooker no longer expects a renewal.
+const LONGEST_SILENCE: Duration = LONGEST_REST.saturating_mul(3);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// No two are ever equal.
@@ -73,6 +75,22 @@ impl Drop for Lease {
         if self.tenure.is_untroubled() {
             let _ = thread.join();
         }
+    }
+}
+
+/// Writes nothing.
+pub fn watch_holder(folder: &Folder) -> Result<Holder> {
+    let (mut watched, since) = (None, Instant::now());
+    loop {
+        let Some((bytes, object)) = folder.get(LEASE_FILE)? else { return Ok(Holder::Nobody) };
+        if serde_json::from_slice(&bytes).is_ok_and(|claim: Claim| claim.term().is_zero()) {
+            return Ok(Holder::Nobody);
+        } else if *watched.get_or_insert_with(|| object.version.clone()) != object.version {
+            return Ok(Holder::Running);
+        } else if since.elapsed() > LONGEST_SILENCE {
+            return Ok(Holder::Silent);
+        }
+        thread::sleep(WATCH_INTERVAL);
     }
 }
 

@@ -15,4 +15,5 @@ mod tenure;
 
 pub use checkpoint::{S3Checkpoint, read};
 pub use copies::Copies;
+pub use lease::watch_holder;
 pub use tenure::Tenure;
