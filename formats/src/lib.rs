@@ -26,7 +26,7 @@ pub use column_reader::{ColumnReader, Value, read_batch};
 pub use csv::{CsvRows, OpenField};
 pub use diagnostics::excerpt;
 pub use format::*;
-pub use json::{Json, JsonTree, MAX_JSON_DEPTH};
+pub use json::{Json, JsonLayer, JsonTree, MAX_JSON_DEPTH};
 pub use message_size::{MAX_ABSENT_VALUES, MAX_MESSAGE_BYTES};
 pub use parse::integer_range;
 pub use protobuf::ProtobufType;

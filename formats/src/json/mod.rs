@@ -8,6 +8,7 @@ pub mod conventions;
 pub mod decoder;
 mod encoder;
 pub mod fault;
+mod layer;
 pub mod members;
 pub mod row;
 mod scalar;
@@ -19,6 +20,7 @@ use mqflow_types::{Field, SqlType};
 
 pub use self::chunjun::ChunJunJson;
 pub use self::encoder::write_base64;
+pub use self::layer::JsonLayer;
 pub use self::scalar::{BASE64, Refusal, ScalarCodec};
 pub use self::scanner::Spelling;
 pub use self::tree::JsonTree;

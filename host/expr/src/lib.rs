@@ -11,6 +11,7 @@ mod kernel;
 pub mod limits;
 mod literal;
 mod operations;
+pub mod surroundings;
 mod tree;
 mod typed;
 pub mod user;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mqflow_connector_api::parse_duration;
+use mqflow_expr::surroundings::machine_zone;
 use mqflow_types::SessionZone;
 
 use crate::graph::{Materializing, MiniBatch, PatternLimits, Rules};
@@ -71,7 +72,7 @@ pub enum LengthRule {
 impl QuerySettings {
     /// A fault in an override has the empty span at the start of the script.
     pub fn new(set: &[Property], overrides: &BTreeMap<String, String>) -> Result<Self, SqlError> {
-        let zone = SessionZone::system();
+        let zone = machine_zone();
         let mut settings = Self {
             dml_sync: false,
             zone,
@@ -177,7 +178,7 @@ impl QuerySettings {
                 self.fires_again |= parse_duration(value).is_some_and(|it| !it.is_zero());
             }
             RUNTIME_MODE => self.rules.is_batch = value.trim().eq_ignore_ascii_case("batch"),
-            TIME_ZONE if value == "default" => self.zone = SessionZone::system(),
+            TIME_ZONE if value == "default" => self.zone = machine_zone(),
             TIME_ZONE => {
                 self.zone = SessionZone::parse(value).ok_or_else(|| {
                     invalid("a time zone such as 'UTC', 'Asia/Shanghai' or 'GMT+08:00'")

@@ -21,6 +21,7 @@ mod throttle;
 mod watermarks;
 
 pub use flow::outlet::{Mark, Outlet, Viewer, Witness};
+pub use job::lockstep::Lockstep;
 pub use job::stages::Ending;
 pub use job::stop::Stop;
 pub use job::supervisor::RunningJob;

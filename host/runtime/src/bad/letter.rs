@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow::array::{
     ArrayRef, AsArray, BinaryArray, Decimal128Array, ListArray, StringArray, StructArray,
@@ -10,6 +9,7 @@ use arrow::array::{
 };
 use arrow::datatypes::DataType;
 use mqflow_connector_api::{Column, MetadataType, Row};
+use mqflow_expr::surroundings::now_millis;
 use mqflow_types::TIMESTAMP_LAYOUT;
 
 use super::BadMessages;
@@ -30,10 +30,7 @@ pub fn values(column: &LetterColumn, bad: &BadMessages<'_>) -> ArrayRef {
         LetterField::Error => texts(bad.faults.values().map(|it| shown::line(&it.at(None)))),
         LetterField::SourceTable => texts(each().map(|_| &bad.source.endpoint.table.name)),
         LetterField::SourcePosition => texts(each().map(|it| shown::line(&bad.position(it)))),
-        LetterField::FailedAt => {
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-            instants(each().map(|_| Some(now)))
-        }
+        LetterField::FailedAt => instants(each().map(|_| Some(now_millis()))),
         LetterField::RefusedBy => Arc::new(StringArray::from_iter(each().map(|_| bad.refused_by))),
         LetterField::Key => part_as(MetadataType::Bytes),
         LetterField::Headers => as_headers(&part_as(MetadataType::BytesMap)),

@@ -9,6 +9,7 @@ use mqflow_state::Store;
 
 use super::coordinator::{Coordinator, Report};
 use super::discovery::Discoverer;
+use super::lockstep::Turns;
 use super::services::{Mailbox, Signals, TableServices};
 use super::source_tasks::SourceTasks;
 use super::stages::Ending;
@@ -34,18 +35,22 @@ pub struct Attempt<'a> {
     job_id: String,
     id: String,
     pub signals: Arc<Signals>,
+    /// Only in lockstep.
+    pub turns: Option<Arc<Turns>>,
 }
 
 impl<'a> Attempt<'a> {
     pub fn new(job: &'a RunningJob, stage_number: usize, store: &Store) -> Self {
+        let stage = &job.plan.stages[stage_number];
         Self {
             job,
-            stage: &job.plan.stages[stage_number],
+            stage,
             stage_number,
             is_first: true,
             job_id: store.state().job_id.clone(),
             id: format!("{:016x}", fastrand::u64(..)),
             signals: Arc::default(),
+            turns: job.plan.lockstep.as_ref().map(|it| Arc::new(Turns::new(it, stage))),
         }
     }
 

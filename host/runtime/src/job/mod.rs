@@ -8,6 +8,7 @@ pub mod attempt;
 pub mod coordinator;
 pub mod crash_point;
 pub mod discovery;
+pub mod lockstep;
 pub mod services;
 pub mod source_tasks;
 pub mod stages;

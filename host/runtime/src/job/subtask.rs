@@ -8,6 +8,7 @@ use mqflow_connector_api::{Backoff, Batch, Error, Host, Polled, Reader, Side, Sp
 
 use super::attempt::Attempt;
 use super::coordinator::Report;
+use super::lockstep::Turns;
 use super::services::Mailbox;
 use super::writers::Writers;
 use crate::bad::DeadLetters;
@@ -44,6 +45,7 @@ pub struct Subtask<'a> {
     follower: Option<Follower<'a>>,
     /// With the number of the stage.
     witness: Option<(&'a dyn Witness, usize)>,
+    turns: Option<Arc<Turns>>,
     batch: Batch,
     commands: Receiver<Command>,
     reports: Sender<Report>,
@@ -82,8 +84,11 @@ impl<'a> Subtask<'a> {
         let witness = attempt.job.viewer.as_ref().and_then(|viewer| viewer.witness());
         let is_preview = context.is_preview && witness.is_none();
         // A preview shows the rows before a failure, and fails on no message past its limit.
-        let batch_messages =
-            if is_preview { 1 } else { BATCH_MESSAGES.min(source.value.batch_limit()) };
+        let batch_messages = if is_preview || attempt.turns.is_some() {
+            1
+        } else {
+            BATCH_MESSAGES.min(source.value.batch_limit())
+        };
         Ok(Self {
             reader: reader.in_table(&endpoint.table)?,
             pipeline: Pipeline::new(
@@ -104,6 +109,7 @@ impl<'a> Subtask<'a> {
             backoff: Backoff::default(),
             retry_at: Instant::now(),
             witness: witness.map(|witness| (witness, attempt.stage_number)),
+            turns: attempt.turns.clone(),
             follower,
             metrics,
             number,
@@ -128,7 +134,7 @@ impl<'a> Subtask<'a> {
                     }
                     self.obey(command).in_table(&self.source.endpoint.table)?
                 }
-                Err(RecvTimeoutError::Timeout) => self.read()?,
+                Err(RecvTimeoutError::Timeout) => self.read_in_turn()?,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
@@ -172,6 +178,16 @@ impl<'a> Subtask<'a> {
             }
             other => other,
         }
+    }
+
+    fn read_in_turn(&mut self) -> Outcome<()> {
+        let Some(turns) = self.turns.clone() else { return self.read() };
+        if turns.has_come(self.number) {
+            self.read()?;
+            let watermark = self.follower.as_ref().map_or(i64::MIN, Follower::watermark);
+            turns.pass(self.number, (!self.finished).then_some(watermark));
+        }
+        Ok(())
     }
 
     fn read(&mut self) -> Outcome<()> {

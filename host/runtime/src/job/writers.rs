@@ -10,6 +10,7 @@ use mqflow_state::{Checkpoint, SinkState};
 use parking_lot::Mutex;
 
 use super::attempt::Attempt;
+use super::lockstep::Tapped;
 use super::services::Mailbox;
 use super::stages::Ending;
 use super::supervisor::RunningJob;
@@ -171,11 +172,14 @@ impl<'a> Writers<'a> {
         // An update is one message, but an operator and a plugin of rows number each half.
         let sources = &self.job.plan.stages[self.stage].sources;
         let step = u32::from(source.is_none_or(|source| sources[source].value.is_rows()));
-        Ok(match &self.job.viewer {
-            Some(viewer) => viewer.outlet(self.stage, sink),
-            None => {
-                Box::new(Output::new(source, step, &self.sinks[sink], sender, &self.job.metrics)?)
-            }
+        if let Some(viewer) = &self.job.viewer {
+            return Ok(viewer.outlet(self.stage, sink));
+        }
+        let own =
+            Box::new(Output::new(source, step, &self.sinks[sink], sender, &self.job.metrics)?);
+        Ok(match &self.job.plan.lockstep {
+            Some(it) => Box::new(Tapped([own, it.tap.outlet(self.stage, sink)])),
+            None => own,
         })
     }
 

@@ -54,7 +54,7 @@ impl<'a> Wiring<'a> {
     ) -> Outcome<Self> {
         let stage = attempt.stage;
         let threads: usize = stage.operators.iter().map(|operator| operator.threads).sum();
-        let is_in_step = stage.has_race_in_one_reader();
+        let is_in_step = attempt.turns.is_some() || stage.has_race_in_one_reader();
         let inbox = |_| Arc::new(Inbox::new(INBOX_BYTES.min(QUEUED_BYTES / threads), is_in_step));
         let shards_of = |Stateful { plan, threads, .. }: &Stateful| {
             (0..*threads).map(|thread| state.shard(&plan.name, thread, *threads)).collect()
@@ -120,6 +120,7 @@ impl<'a> Wiring<'a> {
                     reports: reports.clone(),
                     size: Size::default(),
                     is_finished: false,
+                    is_in_lockstep: self.attempt.turns.is_some(),
                 });
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use mqflow_operators::{Operator, OperatorError};
 use mqflow_state::Size;
@@ -17,6 +17,8 @@ use crate::job::coordinator::Report;
 
 /// How late a timer on the wall clock may fire.
 const TICK: Duration = Duration::from_millis(10);
+/// In lockstep a tick follows each parcel of rows, and none may come between.
+const NEVER: Duration = Duration::from_secs(365 * 86_400);
 
 pub struct Worker<'a> {
     /// The operator's index in the stage.
@@ -31,6 +33,7 @@ pub struct Worker<'a> {
     pub(super) size: Size,
     /// It will give no more rows, but still takes part in checkpoints.
     pub(super) is_finished: bool,
+    pub(super) is_in_lockstep: bool,
 }
 
 enum Fault {
@@ -74,7 +77,7 @@ impl Worker<'_> {
                 self.read_clock()?;
                 self.advance()?;
                 self.report_size();
-                next_tick = Instant::now() + TICK;
+                next_tick = Instant::now() + if self.is_in_lockstep { NEVER } else { TICK };
             }
             if let Some(parcel) = self.inbox.receive(next_tick) {
                 self.read_clock()?;
@@ -85,8 +88,7 @@ impl Worker<'_> {
     }
 
     fn read_clock(&mut self) -> Result<(), Fault> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-        self.output.now = self.output.now.max(now);
+        self.output.now = self.output.now.max(mqflow_expr::surroundings::now_millis());
         Ok(self.operator.table().upkeep(self.output.now)?)
     }
 
@@ -96,7 +98,7 @@ impl Worker<'_> {
             Content::Rows { input, rows, keys } => {
                 self.output.metrics.rows_in.add(rows.messages.len() as u64);
                 self.operator.rows(input, &rows, &keys, &mut self.output)?;
-                self.pass_on_time()
+                if self.is_in_lockstep { self.advance() } else { self.pass_on_time() }
             }
             Content::Mark(mark) => match self.senders.hear(sender, mark) {
                 true => self.save(),

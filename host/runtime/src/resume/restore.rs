@@ -77,7 +77,7 @@ pub fn find_splits<'a>(
         });
         state.record(discoverer.find()?);
         state.start_mode.clone_from(&source.plan.start_mode);
-        if attempt.is_first && !context.is_preview {
+        if attempt.is_first && !context.is_preview && attempt.turns.is_none() {
             beginning::log(source, saved, &state);
         }
         discard_foreign_keys(&mut state, source);

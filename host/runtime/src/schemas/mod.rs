@@ -9,6 +9,7 @@ mod settings;
 mod tls;
 mod waiting;
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -30,6 +31,8 @@ pub struct SchemaRegistry {
     http: OnceLock<Result<Arc<Http>>>,
     known: Mutex<Known>,
     own_id: OnceLock<u32>,
+    /// All that it has, by id, where it is never to be asked.
+    pub(crate) given: Option<HashMap<u32, Arc<Schema>>>,
 }
 
 impl SchemaRegistry {
@@ -41,7 +44,12 @@ impl SchemaRegistry {
             None => (options.full_key(SUBJECT), default_subject),
         };
         let (http, known, own_id) = Default::default();
-        Ok(Self { settings, subject, http, known, own_id })
+        Ok(Self { settings, subject, http, known, own_id, given: None })
+    }
+
+    /// From here on it makes no call: it has `schemas` alone, and an encoder's schema gets `own_id`.
+    pub fn go_offline(&mut self, schemas: HashMap<u32, Arc<Schema>>, own_id: u32) {
+        (self.given, self.own_id) = (Some(schemas), own_id.into());
     }
 
     /// Where a sink registers its schema.
@@ -103,6 +111,9 @@ impl SchemaRegistry {
     }
 
     fn schema(&self, id: u32, waiting: &Waiting<'_>) -> Result<Option<Arc<Schema>>> {
+        if let Some(given) = &self.given {
+            return Ok(given.get(&id).cloned());
+        }
         // A registry's ids are Java's, and it takes a larger one for a wrong path.
         if i32::try_from(id).is_err() {
             return Ok(None);

@@ -39,8 +39,7 @@ use mqflow_expr::user::Overload;
 use mqflow_planner::{Job, SqlError, Table};
 use mqflow_types::SessionZone;
 pub use options::spec_of;
-pub(crate) use payload::BoundPayload;
-pub use payload::SKIP_HEADER;
+pub use payload::{BoundPayload, SKIP_HEADER};
 pub use repeats::RepeatRule;
 pub use sharing::Sharing;
 pub use sink::Sink;
@@ -49,10 +48,10 @@ pub use stage::Stage;
 pub use stateful::{Stateful, transforms_after};
 pub use watermarks::IDLE_TIMEOUT;
 
-use crate::Clock;
 use crate::failure::Outcome;
 use crate::registry::Registry;
 use crate::settings::Settings;
+use crate::{Clock, Lockstep};
 
 pub struct JobPlan {
     pub name: String,
@@ -66,6 +65,7 @@ pub struct JobPlan {
     pub answers: String,
     /// That of the lookups.
     pub clock: Clock,
+    pub lockstep: Option<Lockstep>,
 }
 
 impl JobPlan {
@@ -141,7 +141,17 @@ pub fn join(
         }
     }
     let (functions, clock) = (job.functions.clone(), Clock::default());
-    Ok(JobPlan { name, stages, functions, settings, sharing, script_warnings, answers, clock })
+    Ok(JobPlan {
+        name,
+        stages,
+        functions,
+        settings,
+        sharing,
+        script_warnings,
+        answers,
+        clock,
+        lockstep: None,
+    })
 }
 
 fn is_blocked(job: &Job, table: &Table) -> bool {

@@ -58,12 +58,13 @@ impl Format for Rows {
             return Err(Error::configuration(format!("a generated row could exceed {limit} MiB"))
                 .with_help("set a smaller 'fields.<name>.length'"));
         }
+        let random = mqflow_expr::surroundings::fixed_seed().map_or_else(Rng::new, Rng::with_seed);
         Ok(Box::new(DatagenDecoder {
             generators,
             row_bytes,
             row_limit: shortest_sequence(request.options)?,
             batch: BatchBuilder::new(request.fields, request.used),
-            draw: Draw { random: Rng::new(), zone: request.zone, row: 0, buffer: Vec::new() },
+            draw: Draw { random, zone: request.zone, row: 0, buffer: Vec::new() },
         }))
     }
 

@@ -1,7 +1,6 @@
 //! Makes the values of one field.
 
 use std::ops::RangeInclusive;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use fastrand::Rng;
 use mqflow_formats::ColumnBuilder;
@@ -157,5 +156,5 @@ impl SequenceTarget {
 }
 
 fn now_millis() -> i128 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i128
+    mqflow_expr::surroundings::now_millis().into()
 }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::Call;
 use crate::EvalError;
 use crate::coercion::coerce;
+use crate::surroundings::fixed_seed;
 use crate::{Checked, Kernel, Typed, numbers, texts};
 
 /// The sequence that `java.util.Random` specifies, so that a seed gives Flink's numbers.
@@ -73,7 +74,7 @@ fn draw<T: ArrowPrimitiveType>(
 ) -> Typed {
     let constant = match &seed {
         Some(seed) => seed.constant_integer(),
-        None => Some(fastrand::i64(..)),
+        None => Some(fixed_seed().map_or_else(|| fastrand::i64(..), u64::cast_signed)),
     };
     let sequence = constant.map(|seed| Mutex::new(Generator::new(seed)));
     kernel.volatile().call([bound].into_iter().chain(seed).collect(), move |args, rows| {
@@ -94,7 +95,13 @@ fn draw<T: ArrowPrimitiveType>(
 }
 
 pub fn uuid(call: Call) -> Checked {
-    Ok(Kernel::new(call.name, SqlType::Char(36)).volatile().call(Vec::new(), |_, rows| {
-        texts(rows, |_, out| write!(out, "{}", uuid::Uuid::new_v4()).ok())
-    }))
+    let sequence = fixed_seed().map(|seed| Mutex::new(Generator::new(seed.cast_signed())));
+    let next = move || {
+        let Some(sequence) = &sequence else { return uuid::Uuid::new_v4() };
+        let bytes = std::array::from_fn(|_| sequence.lock().bits(8) as u8);
+        uuid::Builder::from_random_bytes(bytes).into_uuid()
+    };
+    Ok(Kernel::new(call.name, SqlType::Char(36))
+        .volatile()
+        .call(Vec::new(), move |_, rows| texts(rows, |_, out| write!(out, "{}", next()).ok())))
 }

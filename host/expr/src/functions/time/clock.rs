@@ -1,17 +1,14 @@
 //! The current time, read once per batch.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use arrow::datatypes::Int64Type;
 use mqflow_types::{NANOS_PER_SECOND, SqlType};
 
 use super::{MILLISECOND, column_of};
 use crate::functions::Call;
-use crate::{Checked, Kernel, numbers};
+use crate::{Checked, Kernel, numbers, surroundings};
 
 pub fn now() -> i128 {
-    let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    since_1970.as_millis() as i128 * MILLISECOND
+    i128::from(surroundings::now_millis()) * MILLISECOND
 }
 
 pub fn read(call: Call, sql_type: SqlType) -> Checked {

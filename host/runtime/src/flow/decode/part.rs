@@ -24,7 +24,11 @@ impl<'a> PartDecoder<'a> {
         host: &Host,
     ) -> Outcome<Self> {
         let registry = payload.registry.as_ref();
-        registry.map(SchemaRegistry::open).transpose().in_table(table)?;
+        registry
+            .filter(|it| it.given.is_none())
+            .map(SchemaRegistry::open)
+            .transpose()
+            .in_table(table)?;
         let format = payload.decoder().in_table(table)?;
         Ok(Self { format, registry, table, waiting: Waiting::new(job, host) })
     }

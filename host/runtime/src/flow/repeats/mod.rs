@@ -7,7 +7,6 @@ mod key_hash;
 mod recent_keys;
 
 use std::collections::HashSet;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::Array;
 use mqflow_state::{KeyHash, SeenKeys};
@@ -41,8 +40,7 @@ impl<'a> RepeatFilter<'a> {
 
     fn current_keys(&self) -> MutexGuard<'_, RecentKeys> {
         let mut keys = self.keys.lock();
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        keys.advance_to(now.as_millis() as u64);
+        keys.advance_to(mqflow_expr::surroundings::now_millis().max(0) as u64);
         keys
     }
 }

@@ -28,7 +28,8 @@ pub struct Follower<'a> {
     index: usize,
     source: &'a Source,
     pub expression: &'a Expr,
-    interval: Duration,
+    /// Between watermarks. `None` is never.
+    interval: Option<Duration>,
     pacing: Option<Pacing>,
     /// False once the reader has said that it does not tell its splits apart.
     tells_splits: bool,
@@ -59,10 +60,11 @@ impl<'a> Follower<'a> {
     ) -> Option<Self> {
         let source = &stage.sources[number];
         let meets = shared.sources.lock()[number].as_ref()?.meets.clone();
+        let interval = Some(plan.settings.watermark_interval).filter(|it| !it.is_zero());
         Some(Self {
             expression: source.watermark.as_ref()?,
             shared: shared.clone(),
-            interval: plan.settings.watermark_interval,
+            interval: interval.map(|it| if plan.lockstep.is_some() { Duration::ZERO } else { it }),
             pacing: Pacing::new(stage, source, meets),
             tells_splits: true,
             assigned: Vec::new(),
@@ -85,6 +87,10 @@ impl<'a> Follower<'a> {
 
     pub fn is_on_event(&self) -> bool {
         self.source.watermark_options.is_on_event
+    }
+
+    pub fn watermark(&self) -> i64 {
+        self.own().tracker.watermark()
     }
 
     pub fn assign(&mut self, splits: &[Split]) {
@@ -170,7 +176,7 @@ impl<'a> Follower<'a> {
         if own.tracker.reached() > own.tracker.watermark() {
             // Counting from the first gain lets a short input be read whole before any watermark.
             let waited = own.behind_since.get_or_insert_with(Instant::now).elapsed();
-            let is_due = !self.interval.is_zero() && (is_idle || waited >= self.interval);
+            let is_due = self.interval.is_some_and(|interval| is_idle || waited >= interval);
             if is_due || self.is_on_event() {
                 own.tracker.advance();
                 own.behind_since = None;
