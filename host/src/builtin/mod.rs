@@ -9,6 +9,9 @@ mod stream_x;
 use mqflow_connector_api::Connector;
 use mqflow_formats::Format;
 
+pub use self::blackhole::Blackhole;
+pub use self::datagen::ROWS_PER_SECOND;
+pub use self::filesystem::framing;
 pub use self::filesystem::{StoredSchema, stored_schema};
 
 /// The formats that only these tables pick.
@@ -16,7 +19,7 @@ pub const FORMATS: &[&dyn Format] = &[&datagen::Rows, &print::Lines, &stream_x::
 
 pub fn connectors() -> Vec<Box<dyn Connector>> {
     vec![
-        Box::new(blackhole::Blackhole),
+        Box::new(Blackhole),
         Box::new(datagen::Datagen),
         Box::new(filesystem::Filesystem::default()),
         Box::new(print::Print),

@@ -6,7 +6,7 @@ mod final_table;
 mod grid;
 mod shape;
 
-pub use collector::{Collector, sink_titles};
+pub use collector::{Collected, Collector, sink_titles};
 pub use difference::Difference;
 pub use final_table::FinalTable;
 pub use grid::{Grid, escape};

@@ -1,7 +1,7 @@
 //! Files in a folder, or in a tree of partitions.
 
 mod containers;
-mod framing;
+pub mod framing;
 mod partition_names;
 mod replay;
 mod sink;
