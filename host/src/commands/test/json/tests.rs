@@ -33,7 +33,7 @@ fn an_instant_has_its_offset_or_the_sessions() {
     assert_eq!(read("\"1970-01-02 00:00:00Z\"", SqlType::Timestamp(3)), None);
 }
 
-fn typed<T: Into<Value> + std::fmt::Debug>(
+fn typed<T: Into<Value> + std::fmt::Debug + 'static>(
     sql_type: SqlType,
     values: impl Strategy<Value = T> + 'static,
 ) -> (SqlType, BoxedStrategy<Value>) {
