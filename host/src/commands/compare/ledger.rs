@@ -10,7 +10,7 @@ use super::output::{Output, Print};
 /// Only the latest rows that were taken back can explain why a sink is behind.
 const FORMER_ROWS: usize = 1 << 20;
 /// What a row takes beside its values, here and while it is judged.
-const ENTRY_BYTES: usize = 256;
+const ENTRY_BYTES: usize = 512;
 
 /// Where a change came.
 #[derive(Debug, Clone, Copy, Default)]

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use mqflow_expr::Expr;
 use mqflow_planner::graph::{
-    Call, Clock, Extent, Graph, Keyed, Logic, Operation, Pattern, Probe, Shape, Window, Windowing,
+    Call, Clock, Graph, Keyed, Logic, Operation, Pattern, Probe, Shape, Window,
 };
+
+use super::reach::{reach_of, window_of};
 
 /// These are marked as volatile only so that they are not folded.
 const JSON_CONSTRUCTORS: [&str; 3] = ["JSON", "JSON_ARRAY", "JSON_OBJECT"];
@@ -208,34 +210,4 @@ fn bounds(window: &Window, chance: Option<&'static str>) -> [Origin; 3] {
     let chance = (window.clock == Clock::Processing).then_some(PROCESSING_TIME).or(chance);
     let has_one_end = matches!(window.shape, Shape::Tumble { .. } | Shape::Hop { .. });
     [has_one_end, true, true].map(|names_window| Origin { chance, is_time: true, names_window })
-}
-
-fn window_of(windowing: &Windowing) -> Window {
-    match windowing {
-        Windowing::Assigned { window, .. } => *window,
-        Windowing::Attached(attached) => attached.window(),
-    }
-}
-
-/// `None` if it has no bound. A longer session is told by its being another without the warm-up.
-fn reach_of(logic: &Logic) -> Option<i64> {
-    let shape = match logic {
-        Logic::WindowAggregate(aggregate) => window_of(&aggregate.windowing).shape,
-        Logic::Sessions(sessions) => sessions.window.shape,
-        Logic::WindowRank(rank) => rank.window.shape,
-        Logic::WindowJoin(join) => join.window.shape,
-        Logic::IntervalJoin(join) => {
-            return Some(join.least.saturating_abs().max(join.most.saturating_abs()));
-        }
-        Logic::Over(over) => {
-            return if let Extent::Range(reach) = over.frame { reach } else { None };
-        }
-        Logic::Sort(sort) => return sort.clock.map(|_| 0),
-        Logic::Pattern(pattern) => return pattern.within,
-        _ => return None,
-    };
-    Some(match shape {
-        Shape::Tumble { size, .. } | Shape::Hop { size, .. } | Shape::Cumulate { size, .. } => size,
-        Shape::Session { gap } => gap,
-    })
 }

@@ -5,6 +5,7 @@ mod ledger;
 mod lineage;
 mod live;
 mod output;
+mod reach;
 mod read_back;
 mod recorder;
 mod report;

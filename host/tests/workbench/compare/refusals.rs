@@ -22,6 +22,15 @@ fn a_source_with_no_past_is_refused() {
 }
 
 #[test]
+fn a_queue_is_refused_on_either_side() {
+    let mqtt = "'connector' = 'mqtt', 'url' = 'mqtt://127.0.0.1', 'topic' = 'a', 'format' = 'json'";
+    compare(&copying(mqtt, FILE), &[])
+        .exit_code(2)
+        .stderr_has("mqtt source that cannot be replayed");
+    compare(&copying(FILE, mqtt), &[]).exit_code(2).stderr_has("mqtt sink that cannot be read");
+}
+
+#[test]
 fn a_sink_that_cannot_be_read_is_refused() {
     compare(&copying(FILE, "'connector' = 'print'"), &[])
         .exit_code(2)

@@ -41,7 +41,7 @@ impl Trial<'_> {
         let replay = &evidence.replay.ledger;
         let replaced: HashMap<_, _> = replay.former.iter().copied().collect();
         let is_replaced = |entry: &Entry| replaced.contains_key(&entry.print);
-        let mut settled = None;
+        let (mut settled, mut at_last_write) = (None, None);
         if self.is_timed
             && (!pairs.unpaired.is_empty() || pairs.strays.iter().any(|it| is_replaced(it)))
         {
@@ -49,7 +49,11 @@ impl Trial<'_> {
             let end = Moment::Time(evidence.end.saturating_sub(self.lag));
             let period = Period::between(evidence.replayed.start, end);
             settled = Some(self.subject.replay(&self.output, period, Keep::Prints)?.ledger);
+            if self.output.is_updating && !present.is_racing {
+                at_last_write = self.rows_at_last_write(evidence)?;
+            }
         }
+        let was_current = |entry: &Entry| at_last_write.as_ref().map(|it| it.has(entry.print));
         let due = Due::new(replay, settled.as_ref());
         // Once the sink has a row that came later, the live job is past this one.
         let (is_racing, written) = (present.is_racing, &pairs.in_replay);
@@ -62,7 +66,10 @@ impl Trial<'_> {
             let list = match entry.spot {
                 _ if is_window_written(entry) => &mut rest,
                 spot if is_open(spot) && lacking.take(entry.print) => &mut present.open,
-                spot if may_come(spot) && due.is_new(spot) && lacking.take(entry.print) => {
+                spot if (may_come(spot) || was_current(entry) == Some(false))
+                    && due.is_new(spot)
+                    && lacking.take(entry.print) =>
+                {
                     &mut present.unwritten
                 }
                 _ => &mut rest,
@@ -72,9 +79,16 @@ impl Trial<'_> {
         present.missing.extend(rest.into_iter().filter(|entry| lacking.take(entry.print)));
 
         let is_back = |it: &Entry| pairs.earlier.has(it.print) || pairs.of_period.has(it.print);
-        for entry in pairs.strays.extract_if(.., |it| is_replaced(it) && !is_back(it)) {
-            let by = replaced[&entry.print];
-            if is_open(by) || (may_come(by) && !due.replaced.has(entry.print)) {
+        // A count that is one too high also passes through the sink's value, but by other steps.
+        let mut steps = evidence.sink.ledger.former.iter();
+        let is_on_track = is_racing || steps.all(|(print, _)| replaced.contains_key(print));
+        let is_past = |it: &Entry| is_replaced(it) || was_current(it) == Some(true);
+        for entry in pairs.strays.extract_if(.., |it| is_past(it) && !is_back(it)) {
+            let is_behind = |by: &Spot| {
+                is_open(*by) || (is_on_track && may_come(*by) && !due.replaced.has(entry.print))
+            };
+            if was_current(entry) == Some(true) || replaced.get(&entry.print).is_some_and(is_behind)
+            {
                 present.stale += 1;
             } else {
                 present.outdated.push(entry);
@@ -105,6 +119,15 @@ impl Trial<'_> {
         let since = Period::between(Moment::Time(evidence.end), Moment::Latest);
         Ok(self.output.lineage.has_state
             && (first.tally != second.tally || self.subject.has_input(&self.output, since)?))
+    }
+
+    /// What the input up to the sink's newest message gives, if that is within --lag. The live job
+    /// may have paused there, in all partitions at once.
+    fn rows_at_last_write(&self, evidence: &Evidence) -> Outcome<Option<Counts>> {
+        let newest = evidence.sink.ledger.entries().filter_map(|entry| entry.spot.stamp).max();
+        let recent = evidence.end.saturating_sub(self.lag)..evidence.end;
+        let replay = |stamp: i64| Ok(self.counts_of(evidence.replayed.start, stamp + 1)?.0);
+        newest.filter(|stamp| recent.contains(stamp)).map(replay).transpose()
     }
 
     /// Tells the rows of a window of which the sink has some row.

@@ -31,37 +31,32 @@ impl Trial<'_> {
         let mut past = self.explain_past(evidence, &mut pairs)?;
         let mut difference = self.difference(&mut present, &mut past);
 
+        let (mut lost, mut late) = (0, 0);
+        if past.is_lost && self.output.lineage.endless.is_some() && !difference.is_empty() {
+            lost = self.excuse_lost_past(evidence, &mut difference)?;
+        }
+        if self.output.lineage.waits && !difference.is_empty() {
+            late = self.excuse_late_rows(evidence, &mut difference)?;
+        }
+
         let earlier = past.earlier.len().saturating_sub(past.undated);
-        finding.leave_out_rows(
-            earlier,
-            "of the sink from input before the period, or windows that began before it",
-        );
-        finding.leave_out_rows(
-            past.undated,
-            "of the sink with no time, perhaps from input that was not read",
-        );
         finding
-            .leave_out_rows(present.open.len(), "of windows that the live job has not closed yet");
-        finding.leave_out_rows(
-            present.unwritten.len(),
-            "from the last --lag of input, not written yet",
-        );
-        finding.leave_out_rows(present.stale, "of the sink that the live job is about to replace");
+            .leave_out_rows(earlier, "of the sink from input before the period, in whole or part");
+        finding.leave_out_rows(past.undated, "of the sink with no time, perhaps from unread input");
+        let uncertain = [
+            (present.open.len(), "of windows that the live job has not closed yet"),
+            (present.unwritten.len(), "from the last --lag of input, not written yet"),
+            (present.stale, "of the sink that the live job is about to replace"),
+            (lost, "whose state began with input that is gone or was not read"),
+            (late, "that late input changes, which the live job may have dropped"),
+        ];
+        uncertain.iter().for_each(|(count, which)| finding.leave_out_rows(*count, which));
+        if pairs.same > 0 && uncertain.iter().map(|it| it.0).sum::<usize>() > pairs.same {
+            finding.note("warning", "most of the period's rows were left out");
+        }
         if past.duplicates > 0 {
             let rows = counted(past.duplicates, "duplicate row");
             finding.note("note", format!("the sink has {rows}, as at-least-once delivery allows"));
-        }
-        if past.is_lost && self.output.lineage.endless.is_some() {
-            let count = self.excuse_lost_past(evidence, &mut difference)?;
-            finding
-                .leave_out_rows(count, "whose state began with input that is gone or was not read");
-        }
-        if self.output.lineage.waits && !difference.is_empty() {
-            let count = self.excuse_late_rows(evidence, &mut difference)?;
-            finding.leave_out_rows(
-                count,
-                "that late input changes, which the live job may have dropped",
-            );
         }
         self.advise(&mut finding, &difference);
         finding.same = pairs.same;
@@ -124,9 +119,6 @@ impl Trial<'_> {
 
     /// Drops the rows that depend on input before the period, and tells how many they were.
     fn excuse_lost_past(&self, evidence: &Evidence, difference: &mut Difference) -> Outcome<usize> {
-        if difference.is_empty() {
-            return Ok(0);
-        }
         let (print, (cold, _)) =
             (self.printer(), self.counts_of(Moment::Time(self.start), evidence.end)?);
         let born: HashMap<_, _> =
@@ -153,7 +145,7 @@ impl Trial<'_> {
         if !self.is_timed || difference.is_empty() {
             return;
         }
-        if !difference.extra.is_empty() {
+        if !difference.extra.is_empty() || self.output.is_updating {
             let hint = "if the live job is far behind, raise --lag; if it is new, shorten --last";
             finding.note("hint", hint);
         }

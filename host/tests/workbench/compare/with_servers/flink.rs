@@ -1,10 +1,10 @@
 //! Against topics that real Flink wrote.
 
 use mqflow_testkit::kafka::{self, Record};
-use mqflow_testkit::{Job, flink, unique_name};
+use mqflow_testkit::{Job, TIMEOUT, flink, unique_name};
 use serde_json::json;
 
-use super::super::{compare, reports};
+use super::super::reports;
 use super::{minutes_ago, topic, upserts};
 
 const KAFKA: &str = "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2";
@@ -57,24 +57,30 @@ fn flinks_topics_agree_until_the_script_alters_a_row() {
     let group = unique_name("compare");
     let job = |amount: &str| {
         Job::new(&script(&topics, &format!("'properties.group.id' = '{group}'"), amount))
+            .timeout(TIMEOUT * 5)
     };
     let unchanged = job("amount");
-    let texts = [
+    let whole = [
         "copies: 120 rows the same, none different",
         "column `seen`, which depends on NOW",
         "column `tag`, which depends on UUID",
         "totals: 3 rows the same, none different",
         "the period covers all the input",
     ];
-    reports(compare(&unchanged, &["--last", "5h"]), 0, &texts);
-    let texts =
+    let cut =
         ["copies: 50 rows the same", "70 rows of the sink from input before", "totals: 3 rows"];
-    reports(compare(&unchanged, &["--last", "75min"]), 0, &texts);
-    reports(compare(&unchanged, &["--last", "40min"]), 0, &["They agree"]);
-
-    for (id, last) in [(0, "5h"), (ORDERS - 1, "5h"), (115, "40min")] {
-        let altered = job(&format!("IF(id = {id}, amount + 1000, amount)"));
-        let report = reports(compare(&altered, &["--last", last]), 1, &[&format!("» {id}.25")]);
+    // They mostly wait for the broker, so all run at once.
+    let start = |job: &Job, last| job.spawn_mqflow(&["compare", Job::SCRIPT, "--last", last]);
+    let agreeing = [("5h", &whole[..]), ("75min", &cut), ("40min", &["They agree"])]
+        .map(|(last, texts)| (start(&unchanged, last), texts));
+    let differing = [(0, "5h"), (ORDERS - 1, "5h"), (115, "40min")].map(|(id, last)| {
+        (start(&job(&format!("IF(id = {id}, amount + 1000, amount)")), last), id)
+    });
+    for (run, texts) in agreeing {
+        reports(run.wait(), 0, texts);
+    }
+    for (run, id) in differing {
+        let report = reports(run.wait(), 1, &[&format!("» {id}.25")]);
         let counts =
             [" the same, 1 different", "1 row changed, in `"].map(|it| report.matches(it).count());
         assert_eq!(counts, [3, 3], "{report}");

@@ -89,8 +89,23 @@ fn a_sink_of_upserts_may_be_behind_only_at_the_end() {
     let behind = [("a", 1, 0), ("a", 2, 0), ("b", 1, 0), ("c", 1, 0)];
     let texts = ["2 rows the same", "1 row of the sink that the live job is about to replace"];
     reports(compare(&counting(&input, &behind, "COUNT(*)"), &[]), 0, &texts);
-    let one_more = counting(&input, &behind, "COUNT(*) + IF(shop = 'a', 1, 0)");
+    let caught_up = [&behind[..], &[("c", 2, 0)]].concat();
+    let one_more = counting(&input, &caught_up, "COUNT(*) + IF(shop = 'c', 1, 0)");
     reports(compare(&one_more, &[]), 1, &["1 row changed, in `n`", "» 3"]);
+}
+
+#[test]
+fn input_after_the_last_write_is_not_due_in_any_partition() {
+    let input = kafka::shared().new_topic("compare", 2);
+    let visit = |(shop, partition, age)| {
+        let record = Record::new(json!({"shop": shop, "s": 0}).to_string());
+        record.partition(partition).timestamp(minutes_ago(age))
+    };
+    let rows = [("a", 0, 20), ("b", 0, 20), ("a", 0, 1), ("c", 1, 20), ("d", 1, 20), ("c", 1, 1)];
+    kafka::shared().produce(&input, rows.map(visit));
+    let job = counting(&input, &["a", "b", "c", "d"].map(|shop| (shop, 1, 10)), "COUNT(*)");
+    reports(compare(&job, &["--lag", "30min"]), 0, &["2 rows the same", "2 rows of the sink that"]);
+    reports(compare(&job, &["--lag", "0s"]), 1, &["2 rows changed"]);
 }
 
 #[test]
