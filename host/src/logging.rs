@@ -3,8 +3,10 @@
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
+use std::sync::mpsc::SyncSender;
 
 use indicatif::MultiProgress;
+use parking_lot::Mutex;
 use serde_json::json;
 use tracing::Event;
 use tracing::field::Field;
@@ -26,6 +28,7 @@ pub enum LogFormat {
 }
 
 static LIVE_DISPLAY: OnceLock<MultiProgress> = OnceLock::new();
+static DIVERSION: Mutex<Option<SyncSender<Vec<u8>>>> = Mutex::new(None);
 
 pub fn init(level: LevelFilter, format: LogFormat) {
     let logger = tracing_subscriber::fmt()
@@ -55,6 +58,11 @@ pub fn init(level: LevelFilter, format: LogFormat) {
 /// The lines that stay below the log, if a person is watching it.
 pub fn live_display() -> Option<&'static MultiProgress> {
     LIVE_DISPLAY.get()
+}
+
+/// Sends the lines there in place of stderr, until it is called with none.
+pub fn divert(to: Option<SyncSender<Vec<u8>>>) {
+    *DIVERSION.lock() = to;
 }
 
 pub fn use_colour() -> bool {
@@ -91,6 +99,11 @@ struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if let Some(diversion) = &*DIVERSION.lock() {
+            // A line is lost rather than hold up the job.
+            let _ = diversion.try_send(line.to_vec());
+            return Ok(line.len());
+        }
         let write = || io::stderr().write_all(line);
         live_display().map_or_else(write, |display| display.suspend(write))?;
         Ok(line.len())

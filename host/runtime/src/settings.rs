@@ -48,7 +48,7 @@ pub struct Settings {
     pub job_parameters: BTreeMap<String, String>,
 }
 
-fn specs() -> Vec<OptionSpec> {
+pub fn specs() -> Vec<OptionSpec> {
     vec![
         OptionSpec::text("pipeline.name", "The job's name, and that of its state folder."),
         OptionSpec::text(JOB_PARAMETERS, "What functions read as they open."),

@@ -1,6 +1,7 @@
 //! Real Flink, as the judge of what a script should do.
 
 use std::fs;
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,7 +37,7 @@ pub fn run_in_zone(zone: &str, artifacts: &[&str], scripts: &[String]) -> Outcom
     java.args([&format!("-Duser.timezone={zone}"), "-Dfile.encoding=UTF-8"]);
     java.arg(format!("-Djava.io.tmpdir={}", folder.path().display()));
     let mut command = flink::run_scripts(java, &paths);
-    Running::spawn(&mut command, Arc::new(folder), TIMEOUT).wait().success()
+    Running::spawn(command.stdin(Stdio::null()), Arc::new(folder), TIMEOUT).wait().success()
 }
 
 /// `inserts`, which have no `;`, as one job that both engines take.

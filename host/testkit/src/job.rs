@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
@@ -91,7 +91,18 @@ impl Job {
     /// `mqflow ARGS…`, in the background.
     #[track_caller]
     pub fn spawn_mqflow(&self, args: &[&str]) -> Running {
+        self.spawn_reading(args, Stdio::null())
+    }
+
+    /// The same, with something on stdin.
+    #[track_caller]
+    pub fn spawn_reading(&self, args: &[&str], stdin: impl Into<Stdio>) -> Running {
         let mut command = Command::new(binary());
+        self.set_environment(&mut command).args(args).stdin(stdin);
+        Running::spawn(&mut command, Arc::clone(&self.folder), self.timeout)
+    }
+
+    pub(crate) fn set_environment<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         // The developer's own settings, keys and installed plugins must not reach a test.
         for (name, _) in env::vars_os() {
             if ["MQFLOW_", "AWS_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
@@ -102,7 +113,5 @@ impl Job {
             .env("XDG_DATA_HOME", self.dir().join(".data"))
             .env("NO_COLOR", "1")
             .envs(self.env.iter().cloned())
-            .args(args);
-        Running::spawn(&mut command, Arc::clone(&self.folder), self.timeout)
     }
 }

@@ -27,6 +27,7 @@ pub mod rocketmq;
 mod running;
 pub mod s3;
 mod server;
+mod terminal;
 
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
@@ -44,6 +45,7 @@ pub use private::Private;
 pub use relay::Relay;
 pub use running::{Outcome, Running};
 pub use server::Server;
+pub use terminal::Terminal;
 
 /// How long to wait for what should happen at once, on a busy machine.
 pub const TIMEOUT: Duration = Duration::from_secs(60);

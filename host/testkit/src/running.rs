@@ -1,7 +1,7 @@
 //! A process under test, and what it leaves behind.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, fs};
@@ -29,7 +29,6 @@ impl Running {
         let (stdout, stderr) = (or_fail(NamedTempFile::new()), or_fail(NamedTempFile::new()));
         let spawned = command
             .current_dir(folder.path())
-            .stdin(Stdio::null())
             .stdout(or_fail(stdout.reopen()))
             .stderr(or_fail(stderr.reopen()))
             .spawn();

@@ -17,13 +17,14 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub struct Stop {
     is_asked: Arc<AtomicBool>,
     exit_status: Arc<AtomicI32>,
+    pub(crate) ends_the_process: bool,
 }
 
 impl Stop {
     /// The process ends within `deadline` of a signal, even if nobody reads its log. So the thread
     /// that sees to that must never write one.
     pub fn on_signals(deadline: Duration) -> Outcome<Self> {
-        let stop = Self::default();
+        let stop = Self { ends_the_process: true, ..Self::default() };
         for signal in [SIGINT, SIGTERM] {
             // Registered first, so that it sees the flag set only on a second signal.
             signal_hook::flag::register_conditional_default(signal, stop.is_asked.clone())

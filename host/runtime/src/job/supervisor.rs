@@ -138,7 +138,9 @@ fn wait(
         stall_log.update(job.stall());
         if job.is_stopping() {
             stopping_since.get_or_insert_with(|| {
-                info!("stopping; a second signal ends the process at once");
+                if job.stop.ends_the_process {
+                    info!("stopping; a second signal ends the process at once");
+                }
                 Instant::now()
             });
         }

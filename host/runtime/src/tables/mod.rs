@@ -39,6 +39,7 @@ use mqflow_expr::user::Overload;
 use mqflow_planner::{Job, SqlError, Table};
 use mqflow_types::SessionZone;
 pub use options::spec_of;
+pub use options::specs as option_specs;
 pub use payload::{BoundPayload, SKIP_HEADER};
 pub use repeats::RepeatRule;
 pub use sharing::Sharing;
