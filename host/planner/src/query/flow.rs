@@ -12,7 +12,7 @@ use mqflow_types::Field;
 use super::junction::{Junction, Labelled};
 use super::lookups::Looking;
 use super::marks::Marks;
-use crate::graph::{Clock, MissRetry, Part, Window};
+use crate::graph::{MissRetry, Part, Window};
 use crate::{Span, Table};
 
 /// What happens to some rows. Expressions read slots: first the origin's columns, then
