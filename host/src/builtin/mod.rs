@@ -12,7 +12,7 @@ use mqflow_formats::Format;
 pub use self::blackhole::Blackhole;
 pub use self::datagen::ROWS_PER_SECOND;
 pub use self::filesystem::framing;
-pub use self::filesystem::{StoredSchema, stored_schema};
+pub use self::filesystem::{StoredSchema, missing_folder, stored_schema};
 
 /// The formats that only these tables pick.
 pub const FORMATS: &[&dyn Format] = &[&datagen::Rows, &print::Lines, &stream_x::Boxes];

@@ -10,6 +10,7 @@ pub mod replay;
 pub mod sql;
 pub mod state;
 pub mod test;
+mod times;
 
 use std::io::Write;
 

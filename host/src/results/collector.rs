@@ -55,6 +55,10 @@ impl Collector {
 }
 
 impl Viewer for Collector {
+    fn takes_whole_batches(&self) -> bool {
+        true
+    }
+
     fn outlet(&self, stage: usize, sink: usize) -> Box<dyn Outlet + '_> {
         let sink = &self.sinks[self.places[stage][sink]];
         Box::new(IntoTable { sink, limit_mb: self.limit_mb, held: Vec::new() })

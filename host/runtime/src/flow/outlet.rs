@@ -53,7 +53,12 @@ pub trait Viewer: Send + Sync {
     /// Both are indexes in the plan.
     fn outlet(&self, stage: usize, sink: usize) -> Box<dyn Outlet + '_>;
 
-    /// With one, the sources are read in whole batches, and not a message at a time.
+    /// Whole batches are many times faster than a message at a time, but a bad message then fails
+    /// the job before the rows of its batch show.
+    fn takes_whole_batches(&self) -> bool {
+        false
+    }
+
     fn witness(&self) -> Option<&dyn Witness> {
         None
     }

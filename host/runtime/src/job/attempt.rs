@@ -142,6 +142,10 @@ impl<'a> Attempt<'a> {
         let (workers, crew) = wiring.into_workers(&checkpoint, &reports)?;
         let refusals = Refusals::new(self, &writers)?;
         *has_run = true;
+        if self.job.is_stopping_alone() {
+            // Its caller may have stopped waiting for a slow broker, and expects no more rows.
+            return Ok(Ending::Stopped);
+        }
 
         let ending = thread::scope(|scope| {
             for worker in workers {

@@ -81,8 +81,9 @@ impl<'a> Subtask<'a> {
         let reader = endpoint.registered.connector.open_reader(&endpoint.request, &context);
         let decoder = BatchDecoder::new(attempt.job, source, context.host.clone(), mailbox)?;
         let dead_letters = DeadLetters::new((number, source), writers, &context)?;
-        let witness = attempt.job.viewer.as_ref().and_then(|viewer| viewer.witness());
-        let is_preview = context.is_preview && witness.is_none();
+        let viewer = attempt.job.viewer.as_ref();
+        let witness = viewer.and_then(|viewer| viewer.witness());
+        let is_preview = viewer.is_some_and(|viewer| !viewer.takes_whole_batches());
         // A preview shows the rows before a failure, and fails on no message past its limit.
         let batch_messages = if is_preview || attempt.turns.is_some() {
             1

@@ -64,6 +64,11 @@ impl RunningJob {
         self.stop.is_asked()
     }
 
+    /// The process goes on, as a shell does.
+    pub(crate) fn is_stopping_alone(&self) -> bool {
+        self.is_stopping() && !self.stop.ends_the_process
+    }
+
     pub fn is_ready(&self) -> bool {
         self.metrics.is_flowing.load(Ordering::Relaxed)
             && !self.is_stopping()

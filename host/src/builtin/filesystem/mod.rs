@@ -17,6 +17,7 @@ use mqflow_objects::Location;
 
 pub use self::containers::StoredSchema;
 use self::framing::{FRAMING, Framing};
+pub use self::replay::missing_folder;
 pub use self::source::stored_schema;
 
 #[derive(Default)]

@@ -1,11 +1,13 @@
 //! How a table is used to send dead letters again.
 
-use mqflow_connector_api::{Error, ReplayPlan, ReplayUse, Result, Table};
-use mqflow_runtime::tables::SKIP_HEADER;
+use std::path::PathBuf;
+
+use mqflow_connector_api::{Connector, Error, ReplayPlan, ReplayUse, Result, Table};
+use mqflow_runtime::tables::{Endpoint, SKIP_HEADER};
 
 use super::containers::Container;
 use super::source::{MONITOR_INTERVAL, PATH_PATTERN};
-use super::{file_columns, location_of, path_of};
+use super::{Filesystem, file_columns, location_of, path_of};
 
 pub fn plan(table: &Table, purpose: ReplayUse) -> Result<ReplayPlan> {
     if purpose == ReplayUse::ReadLetters {
@@ -28,4 +30,11 @@ pub fn plan(table: &Table, purpose: ReplayUse) -> Result<ReplayPlan> {
     };
     Err(Error::configuration(format_args!("dead letters cannot be sent to it: {obstacle}"))
         .with_help("declare a table for a folder of lines, and name it with --to"))
+}
+
+/// Where the table would keep its files, if that is on disk and nothing is there.
+pub fn missing_folder(endpoint: &Endpoint) -> Option<PathBuf> {
+    let is_own = endpoint.registered.descriptor.name == Filesystem::default().describe().name;
+    let path = is_own.then(|| path_of(&endpoint.request))?.ok()?;
+    std::path::absolute(path).ok().filter(|path| matches!(path.try_exists(), Ok(false)))
 }

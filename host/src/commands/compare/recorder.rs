@@ -78,6 +78,10 @@ impl Viewer for Recorder {
         Box::new(IntoLedger { recorder: self, is_wanted, is_open: false, held, lanes })
     }
 
+    fn takes_whole_batches(&self) -> bool {
+        true
+    }
+
     fn witness(&self) -> Option<&dyn Witness> {
         Some(self)
     }

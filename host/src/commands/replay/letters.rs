@@ -1,6 +1,7 @@
 //! The source that a replay is for, and its dead-letter table.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use mqflow_connector_api::{ReplayRequest, ReplayUse, Side};
 use mqflow_planner::{Column, Table};
@@ -10,6 +11,7 @@ use mqflow_runtime::tables::{JobPlan, LetterField, Sink, Source};
 use mqflow_types::SqlType;
 
 use super::options;
+use crate::builtin;
 
 pub struct Letters<'a> {
     /// Never empty. Hints can make several of one table.
@@ -45,6 +47,10 @@ impl<'a> Letters<'a> {
 
     pub fn table(&self) -> &'a Table {
         &self.sink.endpoint.table
+    }
+
+    pub fn missing_folder(&self) -> Option<PathBuf> {
+        builtin::missing_folder(&self.sink.endpoint)
     }
 
     /// The type that the table gives a field, if it keeps it.

@@ -15,7 +15,7 @@ use mqflow_connector_api::{ErrorKind, ReplayRequest, Side};
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
 use mqflow_runtime::tables::{JobPlan, Sharing, Sink};
-use mqflow_runtime::{Ending, RunningJob, Stop};
+use mqflow_runtime::{Ending, RunningJob, Stop, shown};
 use mqflow_state::Store;
 use tracing::{debug, info, warn};
 
@@ -100,6 +100,15 @@ fn replay(args: &Args, script: &Script, registry: &Registry) -> Outcome<()> {
     plan.warnings().iter().for_each(|warning| debug!("{warning}"));
 
     let progress = Progress::of(flags, &job_plan.name, letters.source_name())?;
+    // Once a replay has read from it, a folder that is gone is a fault.
+    if let Some(folder) = letters.missing_folder()
+        && progress.look(false)?.state().completed.sources.is_empty()
+    {
+        let (table, folder) = (&letters.table().name, folder.display());
+        let text =
+            format!("nothing to send: the folder of `{table}`, {folder}, does not exist yet");
+        return super::print(&(shown::line(&text) + "\n"));
+    }
     let store = match args.dry_run {
         true => progress.look(args.again)?,
         false => progress.open(&plan, args.again)?,

@@ -1,20 +1,20 @@
 //! What follows `--to`.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use mqflow_connector_api::Moment;
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::show_time;
 use mqflow_types::SessionZone;
 
+use crate::commands::times;
+
 const NANOS_PER_MILLI: i128 = 1_000_000;
-const CLOCKS: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
 
 /// A time with no offset is in `zone`.
 pub fn parse(text: &str, zone: SessionZone, now_millis: i64) -> Outcome<Moment> {
     let millis = match text.trim().to_ascii_uppercase().as_str() {
         "EARLIEST" => return Ok(Moment::Earliest),
         "LATEST" => return Ok(Moment::Latest),
-        time => millis_of(&time.replacen('T', " ", 1), zone),
+        time => millis_of(time, zone),
     };
     let millis = millis.ok_or_else(|| {
         Failure::invalid(format_args!("--to cannot be '{text}'")).with_help(
@@ -42,14 +42,7 @@ pub fn describe(moment: Moment) -> String {
 }
 
 fn millis_of(text: &str, zone: SessionZone) -> Option<i64> {
-    let with_offset = |clock: &&str| DateTime::parse_from_str(text, &format!("{clock}%#z")).ok();
-    if let Some(instant) = CLOCKS.iter().find_map(with_offset) {
-        return Some(instant.timestamp_millis());
-    }
-    let local = CLOCKS.iter().find_map(|clock| NaiveDateTime::parse_from_str(text, clock).ok());
-    let midnight = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
-    let local = i128::from(local.or_else(midnight)?.and_utc().timestamp_millis());
-    (zone.to_instant(local * NANOS_PER_MILLI) / NANOS_PER_MILLI).try_into().ok()
+    times::instant(text, zone)?.div_euclid(NANOS_PER_MILLI).try_into().ok()
 }
 
 #[cfg(test)]

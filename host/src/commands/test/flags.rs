@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use mqflow_runtime::failure::{Failure, Outcome, suggestion};
 use mqflow_types::SessionZone;
 
-use super::json::times;
 use crate::cli::JobArgs;
+use crate::commands::times;
 
 #[derive(clap::Args)]
 #[group(id = "test")]

@@ -45,6 +45,17 @@ fn each_call_sends_only_the_newer_letters() {
 }
 
 #[test]
+fn a_folder_that_is_yet_to_come_has_nothing_to_send() {
+    let job = job(LETTER, "json");
+    let report = replay(&job, &TO).success().stdout;
+    assert!(report.starts_with("nothing to send: the folder of `dead`"), "{report}");
+    fail_on(&job, "one\n");
+    assert_sends(&job, &TO, 1);
+    std::fs::remove_dir_all(job.dir().join("dead")).unwrap();
+    replay(&job, &TO).exit_code(1).stderr_has("cannot read dead");
+}
+
+#[test]
 fn only_again_starts_over() {
     let job = job(LETTER, "json");
     fail_on(&job, "one\n");

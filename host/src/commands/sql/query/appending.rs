@@ -17,11 +17,11 @@ use super::table::Table;
 const MOST_ROWS_AT_ONCE: usize = 2000;
 
 pub fn show(plan: JobPlan, outline: &Outline, signals: &Signals) -> Outcome<()> {
-    let (stream, queue) = Stream::to_queue(outline);
-    let stream = Arc::new(stream);
     // Where each message is a row on the screen, reading is not what takes the time.
     let has_state = plan.stages.iter().any(|stage| !stage.operators.is_empty());
-    let query = Query::select(plan, stream.clone(), has_state && outline.limit.is_none(), signals);
+    let (stream, queue) = Stream::to_queue(outline, has_state);
+    let stream = Arc::new(stream);
+    let query = Query::new(plan, Some(stream.clone()), signals);
     let (mut screen, mut status) = (Screen::take(), Status::new(&query.job));
     let (mut table, mut rows) = (Table::new(&outline.shape.fields), Vec::new());
     let ending = query.run(|| {

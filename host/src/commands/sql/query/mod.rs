@@ -1,7 +1,6 @@
 //! Runs one statement's job, until it ends or a signal comes.
 
 mod appending;
-mod batches;
 mod keyboard;
 mod outline;
 mod screen;
@@ -20,7 +19,6 @@ use mqflow_runtime::{Ending, RunningJob, Stop, Viewer};
 use mqflow_state::Store;
 use tracing::{info, warn};
 
-use self::batches::InBatches;
 use self::keyboard::QuietKeyboard;
 use self::outline::Outline;
 use self::screen::{Screen, wrap};
@@ -46,8 +44,8 @@ pub fn run(plan: JobPlan, style: Style, signals: &Signals) -> Outcome<()> {
         (None, _) => insert(Query::new(plan, None, signals)),
         (Some(outline), Style::Plain) => {
             let stream = Arc::new(Stream::to_stdout(&outline));
-            let ending = Query::select(plan, stream.clone(), outline.limit.is_none(), signals)
-                .run(|| Ok(!stream.is_done()));
+            let ending =
+                Query::new(plan, Some(stream.clone()), signals).run(|| Ok(!stream.is_done()));
             if stream.has_lost_its_reader() {
                 signals.end_shell();
             }
@@ -108,16 +106,6 @@ impl<'a> Query<'a> {
     fn new(plan: JobPlan, viewer: Option<Arc<dyn Viewer>>, signals: &'a Signals) -> Self {
         let (stop, commits) = (Stop::default(), viewer.is_none());
         Self { job: RunningJob::new(plan, stop.clone(), viewer), stop, signals, commits }
-    }
-
-    fn select(
-        plan: JobPlan,
-        viewer: Arc<impl Viewer + 'static>,
-        in_batches: bool,
-        signals: &'a Signals,
-    ) -> Self {
-        let viewer: Arc<dyn Viewer> = if in_batches { Arc::new(InBatches(viewer)) } else { viewer };
-        Self::new(plan, Some(viewer), signals)
     }
 
     /// Calls `watch` many times a second. It says whether more rows are wanted.

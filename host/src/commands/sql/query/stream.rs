@@ -22,6 +22,7 @@ pub struct Stream {
     /// Takes each row's cells. With none, rows go to stdout.
     queue: Option<SyncSender<Vec<String>>>,
     limit: Option<u64>,
+    in_batches: bool,
     count: AtomicU64,
     has_lost_its_reader: AtomicBool,
 }
@@ -29,12 +30,13 @@ pub struct Stream {
 impl Stream {
     pub fn to_stdout(Outline { shape, limit, .. }: &Outline) -> Self {
         let (count, has_lost_its_reader) = Default::default();
-        Self { shape: shape.clone(), queue: None, limit: *limit, count, has_lost_its_reader }
+        let (shape, limit) = (shape.clone(), *limit);
+        Self { shape, queue: None, limit, in_batches: true, count, has_lost_its_reader }
     }
 
-    pub fn to_queue(outline: &Outline) -> (Self, Receiver<Vec<String>>) {
+    pub fn to_queue(outline: &Outline, in_batches: bool) -> (Self, Receiver<Vec<String>>) {
         let (sender, receiver) = mpsc::sync_channel(QUEUED_ROWS);
-        (Self { queue: Some(sender), ..Self::to_stdout(outline) }, receiver)
+        (Self { queue: Some(sender), in_batches, ..Self::to_stdout(outline) }, receiver)
     }
 
     pub fn is_done(&self) -> bool {
@@ -75,6 +77,10 @@ impl Stream {
 }
 
 impl Viewer for Stream {
+    fn takes_whole_batches(&self) -> bool {
+        self.in_batches && self.limit.is_none()
+    }
+
     fn outlet(&self, _: usize, _: usize) -> Box<dyn Outlet + '_> {
         Box::new(IntoStream { stream: self, held: Vec::new() })
     }

@@ -26,7 +26,7 @@ pub fn show(plan: JobPlan, outline: &Outline, title: &str, signals: &Signals) ->
     // The others take dead letters.
     let place = plan.stages[0].sinks.iter().position(|it| it.endpoint.table.name == RESULT_TABLE);
     let result = &collector.sinks[place.unwrap_or(0)];
-    let query = Query::select(plan, collector.clone(), true, signals);
+    let query = Query::new(plan, Some(collector.clone()), signals);
     let (screen, status) = (Screen::take(), Status::new(&query.job));
     let table = Table::new(&outline.shape.fields);
     let mut view = View { result, outline, title: escape(title), screen, status, table };

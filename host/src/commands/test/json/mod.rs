@@ -4,7 +4,6 @@
 mod read;
 #[cfg(test)]
 mod tests;
-pub mod times;
 mod write;
 
 pub use self::read::{Reading, members};

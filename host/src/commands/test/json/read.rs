@@ -5,7 +5,7 @@ use mqflow_formats::{JsonLayer, integer_range};
 use mqflow_runtime::failure::{Failure, Outcome, suggestion};
 use mqflow_types::{Field, Row, SessionZone, SqlType, Value, decimal};
 
-use super::times;
+use crate::commands::times;
 
 const CHARACTERS_QUOTED: usize = 60;
 

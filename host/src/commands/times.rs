@@ -14,7 +14,8 @@ pub fn timestamp(text: &str) -> Option<i128> {
 
 /// With no `Z` and no offset, it is what a clock in `zone` reads.
 pub fn instant(text: &str, zone: SessionZone) -> Option<i128> {
-    match text.parse::<DateTime<FixedOffset>>() {
+    let no_seconds = |_| DateTime::parse_from_str(&text.replacen('T', " ", 1), "%F %R%#z");
+    match text.parse::<DateTime<FixedOffset>>().or_else(no_seconds) {
         Ok(instant) => Some(nanos(instant.naive_utc())),
         Err(_) => timestamp(text).map(|reading| zone.to_instant(reading)),
     }
