@@ -259,7 +259,11 @@ impl Catalog {
         let error = SqlError::unknown(name.table.span.clone(), "table", &wanted.name, &known);
         Err(match self.objects.keys().find(|key| key.name == wanted.name) {
             Some(key) => error.advise(format!("did you mean `{}`.`{}`?", key.database, key.name)),
-            None => error,
+            None if crate::suggest(&wanted.name, known).is_some() => error,
+            None => {
+                let choices = error.help.as_ref().map(|it| format!("{it}\n")).unwrap_or_default();
+                error.advise(choices + "if another file declares it, give that with --init")
+            }
         })
     }
 

@@ -131,7 +131,9 @@ impl Lexer<'_, '_> {
             let place = written.find(&reference).map(|at| literal.start + at);
             let place = place.map_or(literal.clone(), |start| start..start + reference.len());
             SqlError::at(place, format!("the variable `{name}` has no value"))
-                .advise(format!("pass --var {name}=VALUE, or set it in the environment"))
+                .advise(format!(
+                    "pass --var {name}=VALUE, or set it in the environment; for a secret, use --secrets-dir"
+                ))
         });
         self.source.unfilled.entry(literal.start).or_default().push(fault.clone());
         None

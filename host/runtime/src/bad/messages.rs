@@ -7,6 +7,7 @@ use mqflow_types::Rows;
 
 use super::Fault;
 use crate::failure::{Failure, Outcome};
+use crate::flow::decode::SET_ASIDE;
 use crate::tables::Source;
 
 pub struct BadMessages<'a> {
@@ -38,7 +39,12 @@ impl<'a> BadMessages<'a> {
     /// Fails the job, unless the source has a dead-letter table.
     pub fn add(&mut self, message: u32, fault: Fault) -> Outcome<()> {
         if self.source.dead_letters.is_none() {
-            return Err(self.failure(message, fault));
+            let help = match fault.help {
+                Some(help) if help.contains("dead-letter.table") => help,
+                Some(help) => format!("{help}\n{SET_ASIDE}"),
+                None => SET_ASIDE.into(),
+            };
+            return Err(self.failure(message, Fault { help: Some(help), ..fault }));
         }
         self.faults.entry(message).or_insert(fault);
         Ok(())

@@ -101,7 +101,7 @@ impl Report {
             "They agree.".into()
         } else {
             format!(
-                "Nothing was compared for {}. See what was left out, or raise --last.",
+                "Nothing was compared for {}. What was left out says why.",
                 self.unproven().join(", ")
             )
         };

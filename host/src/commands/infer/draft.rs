@@ -40,6 +40,10 @@ impl Draft {
         self.columns.iter().any(|column| column.name == name)
     }
 
+    pub fn option(&self, key: &str) -> Option<&str> {
+        self.options.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+    }
+
     /// Unless the user has given that option.
     pub fn set_default(&mut self, key: &str, value: &str) {
         if !has(&self.options, key) {

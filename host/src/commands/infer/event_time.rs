@@ -6,6 +6,7 @@ use super::draft::{Clause, Draft};
 use super::names::unused;
 use super::times::{Candidate, Times};
 
+const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
 const COLUMN: &str = "event_time";
 const LEAST_DELAY_SECONDS: i64 = 5;
 /// Rows that are further out of order have no use for this time, or come from a batch.
@@ -22,8 +23,20 @@ pub fn suggest(draft: &mut Draft, times: Times, descriptor: &Descriptor) {
     // A NULL time fails the job.
     let is_fit = |it: &Candidate| !it.has_nulls && (it.rank.is_some() || !it.is_number);
     match candidates.iter().position(is_fit) {
-        Some(best) => add_watermark(draft, candidates.remove(best), &name),
-        None => hint_at_metadata(draft, descriptor, &name),
+        Some(best) => {
+            add_watermark(draft, candidates.remove(best), &name);
+            hint_at_idleness(draft, descriptor);
+        }
+        None => {
+            let partial = candidates.iter().find(|it| it.has_nulls && it.rank.is_some());
+            draft.hints.extend(partial.map(|Candidate { path, .. }| {
+                format!(
+                    "{path} is a time, but some rows lack it. A WATERMARK on it needs a \
+                     'dead-letter.table' for those"
+                )
+            }));
+            hint_at_metadata(draft, descriptor, &name);
+        }
     }
     for candidate in candidates.iter().filter(|it| it.is_number).take(MOST_HINTS) {
         let Candidate { path, expression, .. } = candidate;
@@ -55,6 +68,16 @@ fn watermark(column: &str, seconds: i64) -> String {
         _ => ((seconds + 59) / 60, "MINUTE"),
     };
     format!("WATERMARK FOR {column} AS {column} - INTERVAL '{count}' {unit}")
+}
+
+/// The usual reason for a first window that never closes.
+fn hint_at_idleness(draft: &mut Draft, descriptor: &Descriptor) {
+    let has_splits = descriptor.metadata.iter().any(|it| it.key.contains("offset"));
+    if has_splits && draft.option(IDLE_TIMEOUT).is_none() {
+        draft.hints.push(format!(
+            "A partition with no messages keeps windows open, unless '{IDLE_TIMEOUT}' is set"
+        ));
+    }
 }
 
 fn hint_at_metadata(draft: &mut Draft, descriptor: &Descriptor, name: &str) {

@@ -11,6 +11,7 @@ mod names;
 mod part;
 mod readings;
 mod sample;
+mod saved;
 mod setup;
 mod times;
 mod trial;
@@ -20,7 +21,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use mqflow_connector_api::parse_duration;
-use mqflow_runtime::failure::Outcome;
+use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
 use tracing::info;
 
@@ -49,6 +50,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = waiting_time)]
     wait: Duration,
 
+    /// Also write the sample to this new file, as an input for `mqflow test`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+
     /// Fill in ${NAME} in the options [env: MQFLOW_VAR, one pair a line]
     #[arg(long = "var", value_name = "NAME=VALUE")]
     variables: Vec<String>,
@@ -71,6 +76,10 @@ pub fn run(args: &Args, registry: Registry, format: LogFormat) -> i32 {
 
 fn infer(args: &Args, registry: &Registry) -> Outcome<String> {
     let setup = Setup::new(args, registry)?;
+    if args.save.is_some() && setup.reads_plain_files() {
+        return Err(Failure::invalid("--save is for a queue's messages")
+            .with_help("give `mqflow test` the files themselves"));
+    }
     let probe = setup.probe()?;
     let mut messages = setup.sample(&probe)?;
     let mut schemas = Schemas::default();
@@ -86,6 +95,7 @@ fn infer(args: &Args, registry: &Registry) -> Outcome<String> {
     }
     let times = trial::settle(&mut draft, &setup, &reading, &messages, [&schemas, &key_schemas])?;
     event_time::suggest(&mut draft, times, &setup.descriptor);
+    args.save.iter().try_for_each(|path| saved::save(path, &messages, &draft))?;
     let text = setup.finish(draft)?;
     info!("read a sample of {} as {}", sample::counted(messages.len()), reading.format);
     Ok(text)

@@ -205,3 +205,24 @@ fn pyarrows_files_give_their_schema() {
         assert_eq!(table.select("SELECT * FROM t", 1)[0]["point"], json!({"y": 2, "x": 0.5}));
     }
 }
+
+#[test]
+fn a_saved_sample_is_an_input_for_a_test() {
+    let values = [
+        r#"{"id": 1, "at": "2026-01-01 10:00:00"}"#,
+        "{\"id\": 2,\n\"at\": \"2026-01-01 10:00:01\"}",
+    ];
+    let Topic { name, job } = Topic::of(values.map(Record::new));
+    let servers = format!("properties.bootstrap.servers={}", kafka::shared().address());
+    let options = ["connector=kafka", &format!("topic={name}"), &servers];
+    let table = infer(&job, &options, &["--save", "in.jsonl"]).success().stdout;
+    assert!(table.contains("scan.watermark.idle-timeout"), "{table}");
+
+    job.write(Job::SCRIPT, table + "SELECT id FROM t;");
+    job.write("out.jsonl", "{\"id\": 1}\n{\"id\": 2}\n");
+    let test = ["test", Job::SCRIPT, "--input", "t=in.jsonl", "--expect", "SELECT 1=out.jsonl"];
+    job.mqflow(&test).success();
+    infer(&job, &options, &["--save", "in.jsonl"])
+        .exit_code(2)
+        .stderr_has("cannot create in.jsonl");
+}

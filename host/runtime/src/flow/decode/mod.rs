@@ -23,7 +23,7 @@ use crate::job::services::Mailbox;
 use crate::tables::{ColumnOrigin, Source};
 use crate::throttle::Throttle;
 
-const SET_ASIDE: &str = "to set such messages aside, give the table a 'dead-letter.table'";
+pub const SET_ASIDE: &str = "to set such messages aside, give the table a 'dead-letter.table'";
 
 pub struct BatchDecoder<'a> {
     source: &'a Source,
