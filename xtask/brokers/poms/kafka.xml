@@ -7,7 +7,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.1.1</version>
+      <version>${kafka}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -9,6 +9,9 @@ use crate::java::{self, Classpath};
 use crate::server::{Lifetime, Server};
 use crate::{Standalone, layout, ports};
 
+const VERSION: &str = "4.1.1";
+/// Names another version for every broker, from 3.5 on.
+const VERSION_VARIABLE: &str = "MQFLOW_TEST_KAFKA_VERSION";
 pub(crate) const READY: &str = "Kafka Server started";
 pub(crate) const CONFIG_FILE: &str = "server.properties";
 /// Any 16 bytes in base64 will do.
@@ -41,7 +44,7 @@ pub struct Kafka {
 impl Kafka {
     /// Starts a new broker that keeps its configuration, data and log in `folder`.
     pub fn start(folder: &Path, options: Options) -> Result<Self> {
-        let classpath = classpath()?;
+        let classpath = broker_classpath()?;
         let controller_port = ports::free_run(2 + u16::try_from(options.listeners.len())?)?;
         let listeners: Vec<_> = (["PLAINTEXT"].iter().chain(options.listeners))
             .zip(controller_port + 1..)
@@ -90,7 +93,7 @@ impl Kafka {
 
 impl Standalone for Kafka {
     fn launch(&self) -> Result<Server> {
-        let classpath = classpath()?;
+        let classpath = broker_classpath()?;
         classpath.archive().learn_from(server_java(&classpath), &self.folder, |command| {
             command.args(&self.java_options).args(["kafka.Kafka", CONFIG_FILE]);
             Server::start("kafka", command, &self.folder, READY, self.lifetime)
@@ -106,9 +109,17 @@ impl Standalone for Kafka {
     }
 }
 
-/// The broker's jars, which include the Java client.
+/// The jars of the Java client, which judges every broker.
 pub fn classpath() -> Result<Classpath> {
-    Classpath::resolve("kafka", include_str!("../poms/kafka.xml"))
+    classpath_of(VERSION)
+}
+
+pub(crate) fn broker_classpath() -> Result<Classpath> {
+    classpath_of(&std::env::var(VERSION_VARIABLE).unwrap_or(VERSION.into()))
+}
+
+fn classpath_of(version: &str) -> Result<Classpath> {
+    Classpath::resolve("kafka", &include_str!("../poms/kafka.xml").replace("${kafka}", version))
 }
 
 pub(crate) fn create_topic(address: &str, topic: &str, partitions: u32) -> Result<()> {

@@ -90,7 +90,8 @@ fn node_folder(node: usize) -> PathBuf {
 
 fn launch(node: usize) -> Result<Server> {
     let source = ("KafkaNode.java", include_str!("../java/KafkaNode.java"));
-    let mut command = kafka::server_java(&kafka::classpath()?.with_files("kafka-node", &[source])?);
+    let mut command =
+        kafka::server_java(&kafka::broker_classpath()?.with_files("kafka-node", &[source])?);
     command.args(["KafkaNode", CLUSTER_ID, CONFIG_FILE]);
     Server::start("kafka", &mut command, &node_folder(node), kafka::READY, Lifetime::Attached)
 }
