@@ -3,6 +3,7 @@
 use mqflow_connector_api::{Descriptor, Guarantee, MetadataSpec, MetadataType, OptionSpec};
 
 pub const SERVERS: &str = "properties.bootstrap.servers";
+pub const CLIENT: &str = "mqflow.client";
 pub const GROUP: &str = "properties.group.id";
 pub const RESET_POLICY: &str = "properties.auto.offset.reset";
 pub const TRANSACTIONAL_ID_PREFIX: &str = "sink.transactional-id-prefix";
@@ -37,6 +38,12 @@ fn common_options() -> Vec<OptionSpec> {
         )
         .required(),
         OptionSpec::text("properties.*", "Any property of Kafka's Java client, or of librdkafka."),
+        OptionSpec::choice(
+            CLIENT,
+            &["auto", "batches", "librdkafka"],
+            "What moves the messages. `auto`, the default, takes the faster `batches` unless the \
+             table asks for something that only `librdkafka` has.",
+        ),
         secret("properties.*jaas*"),
         secret("properties.sasl.oauthbearer.config"),
         secret("properties.*passphrase*"),

@@ -1,4 +1,4 @@
-//! The `kafka`, `upsert-kafka` and `kafka-x` connectors, on librdkafka.
+//! The `kafka`, `upsert-kafka` and `kafka-x` connectors.
 
 mod chunjun;
 mod client;
@@ -16,6 +16,8 @@ mod sink;
 mod source;
 mod topics;
 mod upsert;
+#[allow(dead_code, unused_imports)]
+mod wire;
 
 use std::sync::Arc;
 

@@ -23,6 +23,7 @@ use self::sasl::Login;
 use self::stores::Stores;
 use crate::descriptor::SERVERS;
 use crate::embedded;
+use crate::wire::Path;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -41,6 +42,7 @@ pub struct Properties {
     stores: Stores,
     login: Login,
     pub embedded: bool,
+    pub path: Path,
     pub warnings: Vec<String>,
 }
 
@@ -63,6 +65,7 @@ impl Properties {
             stores: Stores::default(),
             login: Login::default(),
             embedded: embedded::is_chosen(options),
+            path: Path::Batches,
             warnings: Vec::new(),
         };
         properties.take_all(&given, role, protocol)?;
@@ -74,6 +77,7 @@ impl Properties {
             *stores = Stores::parse(&given, warnings)?;
         }
         defaults::apply(config, options, role)?;
+        properties.path = Path::choose(options, &properties.config, role)?;
         Ok(properties)
     }
 
@@ -100,6 +104,7 @@ impl Properties {
     pub fn producer_digest(&self) -> String {
         let mut hasher = DefaultHasher::new();
         (self.config.config_map(), &self.stores, &self.login).hash(&mut hasher);
+        self.path.is_batches().hash(&mut hasher);
         format!("{:016x}", hasher.finish())
     }
 
