@@ -11,6 +11,10 @@ mod secrets_folder;
 
 use clap::Parser;
 
+/// Plugins keep their own allocator: what crosses to or from one is grown and freed by its maker.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let cli = cli::Cli::parse();
     logging::init(cli.log_level, cli.log_format);
