@@ -128,8 +128,20 @@ impl Callbacks {
             (_, Some(code)) => code.to_string(),
             (_, None) => error.to_string(),
         };
-        let message = format!("cannot {action} at {}: {cause}", self.servers);
         let aborts = matches!(error, KafkaError::Transaction(error) if error.is_retriable() || error.txn_requires_abort());
+        self.judge(action, cause, code, aborts)
+    }
+
+    /// The same, from its parts. `aborts` says that the next transaction may fare better.
+    pub fn judge(
+        &self,
+        action: impl Display,
+        cause: impl Display,
+        code: impl Into<Option<Code>>,
+        aborts: bool,
+    ) -> Error {
+        let (message, code) =
+            (format!("cannot {action} at {}: {cause}", self.servers), code.into());
         let times_out_at = *self.replica_times_out_at.lock();
         if code.is_some_and(is_fencing) && times_out_at.is_some_and(|at| Instant::now() < at) {
             return Error::fatal(format_args!("another replica has this one's name: {message}"))
@@ -143,7 +155,7 @@ impl Callbacks {
                 Error::retryable(message)
             }
             // The next producer makes smaller batches, or refuses the row.
-            _ if is_too_large(error) => Error::retryable(message),
+            Some(code) if is_too_large(&KafkaError::Global(code)) => Error::retryable(message),
             _ if aborts && code.and_then(help).is_none() => Error::retryable(message),
             _ => Error::fatal(message),
         };

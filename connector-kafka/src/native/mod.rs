@@ -5,6 +5,7 @@ pub mod admin;
 pub mod epochs;
 pub mod events;
 pub mod gss;
+pub mod membership;
 mod sasl;
 pub mod tokens;
 

@@ -1,8 +1,12 @@
 //! Writing.
 
 mod buffer;
+mod carrier;
 mod config;
+mod direct;
+mod library;
 mod producer;
+mod record;
 mod rules;
 mod sizes;
 mod transaction;

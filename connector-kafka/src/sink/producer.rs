@@ -1,21 +1,26 @@
-//! A librdkafka producer that blocks when it is full, and remembers a message that failed.
+//! A producer that blocks when it is full, and remembers a message that failed. librdkafka answers
+//! its questions about topics, whichever carrier takes its records.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use mqflow_connector_api::{Context, Error, Result};
 use rdkafka::ClientConfig;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, Producer as _};
 
-use super::rules::{Record, Rules, RulesByTopic, size_alone};
+use super::carrier::{Carrier, Outlet};
+use super::config::SinkConfig;
+use super::direct::Direct;
+use super::library::Library;
+use super::rules::{Rules, RulesByTopic};
 use super::sizes::{Sizes, SizesByCluster};
-use crate::client::{self, Callbacks, is_too_large, set_default};
+use crate::client::{self, Callbacks, set_default};
 use crate::metadata_request::MetadataRequest;
 use crate::native::admin::Admin;
 use crate::native::tokens::Enrolled;
 use crate::topics::Topics;
 
-const SHORT_WAIT: Duration = Duration::from_millis(1);
+pub const SHORT_WAIT: Duration = Duration::from_millis(1);
 /// librdkafka's bookkeeping for a queued message, which its limit in bytes leaves out.
 const BYTES_PER_QUEUED_MESSAGE: usize = 512;
 /// How long a topic that the broker creates on demand may take to appear.
@@ -24,8 +29,11 @@ const TOPIC_CREATION_PAUSE: Duration = Duration::from_millis(100);
 /// librdkafka's default.
 const BATCH_BYTES: usize = 1_000_000;
 
+pub type Client = Enrolled<BaseProducer<Callbacks>>;
+
 pub struct Producer {
-    pub inner: Enrolled<BaseProducer<Callbacks>>,
+    pub carrier: Box<dyn Carrier>,
+    inner: Arc<Client>,
     pub is_compressed: bool,
     pub sizes: Sizes,
     learnt: SizesByCluster,
@@ -33,22 +41,25 @@ pub struct Producer {
 }
 
 impl Producer {
-    /// One whose batches fit `topics`.
+    /// One whose batches fit the sink's topics.
     pub fn create(
         config: ClientConfig,
-        topics: &Topics,
+        sink: &SinkConfig,
         context: &Context,
         learnt: &SizesByCluster,
     ) -> Result<Self> {
-        let first = Self::new(config.clone(), context, learnt)?;
-        let rules = first.rules(&first.existing_topics(topics)?);
-        first
-            .check_batches_fit(&rules)
-            .map(|()| first)
-            .or_else(|_| Self::new(config, context, learnt))
+        let new = || Self::new(config.clone(), sink.properties.path.is_batches(), context, learnt);
+        let first = new()?;
+        let rules = first.rules(&first.existing_topics(&sink.topics)?);
+        first.check_batches_fit(&rules).map(|()| first).or_else(|_| new())
     }
 
-    fn new(mut config: ClientConfig, context: &Context, learnt: &SizesByCluster) -> Result<Self> {
+    fn new(
+        mut config: ClientConfig,
+        is_direct: bool,
+        context: &Context,
+        learnt: &SizesByCluster,
+    ) -> Result<Self> {
         let sizes = learnt.of(config.get("bootstrap.servers").unwrap_or_default());
         let asked = config.get("batch.size").and_then(|bytes| bytes.parse().ok());
         let batch_bytes = asked.unwrap_or(BATCH_BYTES).min(sizes.batch.bytes()).max(1);
@@ -66,8 +77,17 @@ impl Producer {
         // Java's hash, so that a key keeps its partition.
         set_default(&mut config, "partitioner", "murmur2_random");
         config.set("delivery.report.only.error", "true");
+        let mut for_client = config.clone();
+        if is_direct {
+            for_client.remove("transactional.id").set("enable.idempotence", "false");
+        }
+        let inner: Arc<Client> = Arc::new(client::create(&mut for_client, &context.host)?);
         Ok(Self {
-            inner: client::create(&mut config, &context.host)?,
+            carrier: match is_direct {
+                true => Box::new(Direct::new(&config, inner.context().clone())?),
+                false => Box::new(Library(inner.clone())),
+            },
+            inner,
             is_compressed,
             sizes,
             learnt: learnt.clone(),
@@ -133,28 +153,8 @@ impl Producer {
             .with_help("create it, or correct 'topic'"))
     }
 
-    /// Returns why, if this record can never be sent.
-    pub fn send(&self, mut record: Record<'_>) -> Result<Option<String>> {
-        loop {
-            match self.inner.send(record) {
-                Ok(()) => return Ok(None),
-                Err((error, unsent)) if is_too_large(&error) => {
-                    let size = size_alone(unsent.key, unsent.payload, unsent.headers.as_ref());
-                    return Ok(Some(format!(
-                        "with {size} bytes it is too large for 'properties.max.request.size'"
-                    )));
-                }
-                Err((KafkaError::MessageProduction(Code::QueueFull), unsent)) => {
-                    record = unsent;
-                    self.serve_events(SHORT_WAIT)?;
-                }
-                Err((error, unsent)) => {
-                    self.serve_events(SHORT_WAIT)?;
-                    let action = format!("write to topic {}", unsent.topic);
-                    return Err(self.callbacks().explain(action, &error));
-                }
-            }
-        }
+    pub fn outlet(&self) -> Box<dyn Outlet + '_> {
+        self.carrier.outlet(self)
     }
 
     /// Fails if any message so far has failed.
@@ -163,7 +163,7 @@ impl Producer {
         self.callbacks().host.check_cancelled()?;
         self.learn_sizes();
         let deliveries = self.callbacks().check_deliveries();
-        self.check_alive("write")?;
+        self.carrier.check_alive("write")?;
         deliveries
     }
 
@@ -178,19 +178,9 @@ impl Producer {
         }
     }
 
-    /// Its error comes before any other. A fenced producer's other errors look as if they may pass,
-    /// and trying again would fence the job that took over.
-    pub fn check_alive(&self, action: &str) -> Result<()> {
-        match self.inner.client().fatal_error() {
-            Some((code, _)) => Err(self.callbacks().explain(action, &KafkaError::Global(code))),
-            None => Ok(()),
-        }
-    }
-
     /// Returns once the broker has confirmed every message.
     pub fn flush(&self) -> Result<()> {
-        // Short flushes end `linger.ms` early, and still notice a cancellation.
-        while self.inner.flush(SHORT_WAIT).is_err() {
+        while !self.carrier.try_flush() {
             self.serve_events(Duration::ZERO)?;
         }
         self.serve_events(Duration::ZERO)

@@ -3,15 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use rdkafka::message::Headers;
-use rdkafka::producer::BaseRecord;
-
+use super::record::Record;
 use crate::native::admin::TopicConfig;
 
-/// What a batch takes beside its records.
-const BATCH_HEADER: usize = 61;
-
-pub type Record<'a> = BaseRecord<'a, [u8], [u8]>;
 pub type RulesByTopic = BTreeMap<String, Rules>;
 
 /// The default is for a topic whose settings cannot be read.
@@ -60,28 +54,11 @@ impl Rules {
             }
         }
         let limit = self.largest_batch.filter(|_| !is_compressed)?;
-        let size = size_alone(record.key, record.payload, record.headers.as_ref());
+        let size = record.size_alone();
         (size > limit).then(|| {
             format!("with {size} bytes it is too large for topic {topic}, whose max.message.bytes is {limit}")
         })
     }
-}
-
-/// The size of a batch that holds just this record, uncompressed.
-pub fn size_alone(
-    key: Option<&[u8]>,
-    value: Option<&[u8]>,
-    headers: Option<&impl Headers>,
-) -> usize {
-    let varint = |number: usize| (2 * number + 1).ilog2() as usize / 7 + 1;
-    let field = |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| varint(bytes.len()) + bytes.len());
-    let headers = headers.map_or(1, |headers| {
-        let sizes = headers.iter().map(|it| field(Some(it.key.as_bytes())) + field(it.value));
-        varint(headers.count()) + sizes.sum::<usize>()
-    });
-    // The attributes, and the timestamp and offset relative to the batch's.
-    let record = 3 + field(key) + field(value) + headers;
-    BATCH_HEADER + varint(record) + record
 }
 
 #[cfg(test)]

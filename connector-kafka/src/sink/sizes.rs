@@ -1,5 +1,5 @@
-//! What a cluster has taught this process about sizes. librdkafka fixes a producer's batch size
-//! and cannot send a refused batch again, so a lesson takes effect when the job goes back to its
+//! What a cluster has taught this process about sizes. A producer's batch size is fixed, and it
+//! does not send a refused batch again, so a lesson takes effect when the job goes back to its
 //! checkpoint, and must outlive the writers.
 
 use std::collections::BTreeMap;
@@ -9,9 +9,10 @@ use std::sync::Arc;
 use mqflow_connector_api::{BatchLimit, Error};
 use parking_lot::Mutex;
 use rdkafka::Message;
-use rdkafka::message::BorrowedMessage;
+use rdkafka::message::{BorrowedMessage, Headers};
 
-use super::rules::{self, Record};
+use super::record::Record;
+use crate::wire::batch_writer::size_alone;
 
 /// Clones share it.
 #[derive(Clone, Default)]
@@ -27,16 +28,17 @@ pub struct Sizes {
 /// The records that a broker found too large, as the first of them and their total.
 #[derive(Clone)]
 pub struct Oversize {
-    topic: String,
-    size: usize,
-    fingerprint: u64,
-    total: usize,
+    pub topic: String,
+    pub size: usize,
+    pub fingerprint: u64,
+    pub total: usize,
 }
 
 impl Oversize {
     pub fn note(all: &mut Option<Self>, message: &BorrowedMessage<'_>) {
         let (key, value) = (message.key(), message.payload());
-        let size = rules::size_alone(key, value, message.headers());
+        let headers = message.headers().into_iter().flat_map(Headers::iter);
+        let size = size_alone(key, value, headers.map(|header| (header.key, header.value)));
         let first = || Self {
             topic: message.topic().into(),
             size,
@@ -47,7 +49,7 @@ impl Oversize {
     }
 }
 
-fn fingerprint(key: Option<&[u8]>, value: Option<&[u8]>) -> u64 {
+pub fn fingerprint(key: Option<&[u8]>, value: Option<&[u8]>) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one((key, value))
 }
 
@@ -76,10 +78,10 @@ impl Sizes {
     pub fn fault(&self, record: &Record<'_>, is_compressed: bool) -> Option<String> {
         let mut refused = self.refused.iter().filter(|it| it.topic == record.topic).peekable();
         refused.peek()?;
-        let size = rules::size_alone(record.key, record.payload, record.headers.as_ref());
+        let size = record.size_alone();
         let is_alike = |it: &Oversize| {
             size >= it.size
-                && (!is_compressed || it.fingerprint == fingerprint(record.key, record.payload))
+                && (!is_compressed || it.fingerprint == fingerprint(record.key, record.value))
         };
         refused.any(is_alike).then(|| {
             format!(

@@ -9,20 +9,16 @@ use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{Context, Error, Result};
 use parking_lot::Mutex;
-use rdkafka::consumer::{Consumer as _, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::producer::Producer as _;
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::carrier::{COMMIT, GroupOffsets, REQUEST_TIMEOUT, START};
 use super::config::SinkConfig;
 use super::producer::Producer;
 use super::sizes::SizesByCluster;
 use crate::client::{self, Consumer, set_default};
 use crate::descriptor::TRANSACTIONAL_ID_PREFIX;
-use crate::rebalance::EXPELLED;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// What a transaction may last beyond the checkpoint interval. It outlasts a message's retries.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(180);
 /// Less, as a lost replica's transaction holds up the output's readers until it times out.
@@ -70,7 +66,8 @@ pub struct Transactions {
     marker_topics: Vec<String>,
     job_id: String,
     attempt_id: String,
-    committed: Mutex<Option<u64>>,
+    /// The last checkpoint that was committed, or why one was not.
+    committed: Mutex<Result<Option<u64>>>,
     is_replica: bool,
     timeout: Duration,
     /// The members of the sources' groups, and their offsets at the checkpoint under way.
@@ -113,7 +110,7 @@ impl Transactions {
         for_group.set("group.id", id).set("isolation.level", "read_committed");
         for_group.set("enable.auto.commit", "false");
 
-        let producer = Arc::new(Producer::create(for_producer, &config.topics, context, sizes)?);
+        let producer = Arc::new(Producer::create(for_producer, config, context, sizes)?);
         let marker_topics = producer.existing_topics(&config.topics)?;
         if marker_topics.is_empty() {
             return Err(Error::option(
@@ -126,19 +123,16 @@ impl Transactions {
             id: id.into(),
             job_id: context.job_id.clone(),
             attempt_id: context.attempt_id.clone(),
-            committed: Mutex::default(),
+            committed: Mutex::new(Ok(None)),
             is_replica: config.is_replica,
             timeout: limit.map_or(timeout, |millis| Duration::from_millis(millis as u64)),
             enlisted: Mutex::default(),
             producer,
             marker_topics,
         };
-        let inner = &transactions.producer.inner;
         // Fencing during the start may be the late work of this replica's last attempt.
         transactions.expect_timeout_in(Duration::ZERO);
-        let begun =
-            inner.init_transactions(REQUEST_TIMEOUT).and_then(|()| inner.begin_transaction());
-        transactions.explain("start transactions", begun)?;
+        transactions.unless_fenced(START, transactions.producer.carrier.start_transactions())?;
         transactions.expect_timeout_in(transactions.timeout);
         Ok(transactions)
     }
@@ -149,10 +143,12 @@ impl Transactions {
     }
 
     fn explain<T>(&self, action: &str, result: KafkaResult<T>) -> Result<T> {
-        result.or_else(|error| {
-            self.producer.check_alive(action)?;
-            Err(self.producer.callbacks().explain(action, &error))
-        })
+        let explain = |error| self.producer.callbacks().explain(action, &error);
+        self.unless_fenced(action, result.map_err(explain))
+    }
+
+    fn unless_fenced<T>(&self, action: &str, result: Result<T>) -> Result<T> {
+        result.or_else(|error| self.producer.carrier.check_alive(action).and(Err(error)))
     }
 
     pub fn last_committed(&self) -> Result<Option<u64>> {
@@ -173,33 +169,31 @@ impl Transactions {
     /// and the first does the work: all have prepared, and none writes until all have committed.
     pub fn commit(&self, checkpoint: u64) -> Result<()> {
         let mut committed = self.committed.lock();
-        if *committed == Some(checkpoint) {
-            return Ok(());
+        // After a failure the enlisted offsets are gone, so another try would commit without them.
+        if committed.clone()? != Some(checkpoint) {
+            *committed = self.commit_once(checkpoint).map(|()| Some(checkpoint));
         }
+        committed.clone().map(drop)
+    }
+
+    fn commit_once(&self, checkpoint: u64) -> Result<()> {
         let offsets = if self.is_replica {
             let enlisted = std::mem::take(&mut *self.enlisted.lock()).into_iter();
-            enlisted.map(|(member, list)| Ok((list, group_of(&member)?))).collect::<Result<_>>()?
+            enlisted
+                .map(|(member, list)| GroupOffsets::new(&member, list))
+                .collect::<Result<_>>()?
         } else {
-            vec![(self.marker(checkpoint)?, group_of(&self.marker_group)?)]
+            vec![GroupOffsets::new(&self.marker_group, self.marker(checkpoint)?)?]
         };
 
-        // librdkafka outstays its timeout while the coordinator is away, so a thread does the waiting.
+        // A carrier outstays its timeout while the coordinator is away, so a thread does the waiting.
         // Leaving it behind is safe: the next attempt fences it before it reads the marker.
         let (producer, (sender, outcome)) = (self.producer.clone(), mpsc::channel());
-        std::thread::spawn(move || {
-            let inner = &producer.inner;
-            let committed = (offsets.iter())
-                .try_for_each(|(list, group)| {
-                    inner.send_offsets_to_transaction(list, group, REQUEST_TIMEOUT)
-                })
-                .and_then(|()| inner.commit_transaction(REQUEST_TIMEOUT))
-                .and_then(|()| inner.begin_transaction());
-            let _ = sender.send(committed);
-        });
-        let timed_out = Err(KafkaError::Global(Code::OperationTimedOut));
-        let outcome = outcome.recv_timeout(REQUEST_TIMEOUT).unwrap_or(timed_out);
-        self.explain("commit a transaction", outcome)?;
-        *committed = Some(checkpoint);
+        std::thread::spawn(move || sender.send(producer.carrier.commit(&offsets)));
+        match outcome.recv_timeout(REQUEST_TIMEOUT) {
+            Ok(outcome) => self.unless_fenced(COMMIT, outcome)?,
+            Err(_) => self.explain(COMMIT, Err(KafkaError::Global(Code::OperationTimedOut)))?,
+        }
         self.expect_timeout_in(self.timeout);
         client::serve_events(&self.marker_group);
         Ok(())
@@ -209,23 +203,14 @@ impl Transactions {
         let mut marker = TopicPartitionList::new();
         let mut entry = marker.add_partition(&self.marker_topics[0], 0);
         entry.set_metadata(&self.job_id);
-        self.explain("commit a transaction", entry.set_offset(Offset::Offset(checkpoint as i64)))?;
+        self.explain(COMMIT, entry.set_offset(Offset::Offset(checkpoint as i64)))?;
         Ok(marker)
     }
-}
-
-/// What the broker checks offsets against. An expelled member's is blank, and would pass unchecked.
-fn group_of(consumer: &Consumer) -> Result<ConsumerGroupMetadata> {
-    let group = consumer.group_metadata().filter(|_| !consumer.assignment_lost());
-    group.ok_or_else(|| Error::retryable(EXPELLED))
 }
 
 impl Drop for Transactions {
     /// An open transaction holds up `read_committed` readers until it times out.
     fn drop(&mut self) {
-        let inner = &self.producer.inner;
-        inner.purge(rdkafka::producer::PurgeConfig::default().queue());
-        let _ = inner.flush(ABORT_TIMEOUT);
-        let _ = inner.abort_transaction(ABORT_TIMEOUT);
+        self.producer.carrier.abort();
     }
 }

@@ -1,19 +1,18 @@
 //! Turns a batch into Kafka records.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{
-    Barrier, Batch, Column, Context, Error, Guarantee, Recovery, Refusal, Result, State, Table,
-    Writer,
+    Barrier, Batch, Context, Error, Guarantee, Recovery, Refusal, Result, State, Table, Writer,
 };
-use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::BaseRecord;
 use rdkafka::util::current_time_millis;
 
+use super::carrier::Outlet;
 use super::config::{Partitioner, SinkConfig};
 use super::producer::Producer;
+use super::record::Record;
 use super::rules::{Rules, RulesByTopic};
 use super::sizes::SizesByCluster;
 use super::transaction::{TransactionSlot, Transactions};
@@ -31,10 +30,10 @@ pub struct TopicWriter {
     /// Those of a table with one topic, which spares each row the search.
     only_rules: Option<Rules>,
     is_fit: bool,
-    partition_counts: HashMap<String, i32>,
+    partition_counts: BTreeMap<String, i32>,
     counted_at: Instant,
     /// Per topic, so that rows which alternate between topics still reach every partition.
-    turns: HashMap<String, usize>,
+    turns: BTreeMap<String, usize>,
 }
 
 /// Where each writable metadata column is in a batch.
@@ -53,17 +52,13 @@ impl TopicWriter {
         sizes: &SizesByCluster,
     ) -> Result<Self> {
         let config = SinkConfig::parse(table)?;
+        config.properties.path.announce(table, context, "written");
         let transactions = (config.transactional_id.as_ref())
             .map(|id| slot.open_or_join(&config, id, context, sizes))
             .transpose()?;
         let producer = match &transactions {
             Some(transactions) => transactions.producer.clone(),
-            None => Arc::new(Producer::create(
-                config.properties.load()?,
-                &config.topics,
-                context,
-                sizes,
-            )?),
+            None => Arc::new(Producer::create(config.properties.load()?, &config, context, sizes)?),
         };
         let rules = producer.rules(&producer.existing_topics(&config.topics)?);
         let only_rules = config.topics.single().map(|topic| rules[topic]);
@@ -83,9 +78,9 @@ impl TopicWriter {
             is_fit: false,
             rules,
             only_rules,
-            partition_counts: HashMap::new(),
+            partition_counts: BTreeMap::new(),
             counted_at: Instant::now(),
-            turns: HashMap::new(),
+            turns: BTreeMap::new(),
             config,
             transactions,
             producer,
@@ -93,7 +88,13 @@ impl TopicWriter {
     }
 
     /// Returns why, if this row can never be sent.
-    fn send(&mut self, batch: &Batch, row: usize, now: i64) -> Result<Option<String>> {
+    fn send(
+        &mut self,
+        outlet: &mut dyn Outlet,
+        batch: &Batch,
+        row: usize,
+        now: i64,
+    ) -> Result<Option<String>> {
         let column = |index: Option<usize>| index.map(|index| &batch.metadata()[index]);
         let integer = |index| column(index).and_then(|column| column.integer(row));
         let topics = &self.config.topics;
@@ -109,6 +110,7 @@ impl TopicWriter {
         let rules = match self.only_rules.or_else(|| self.rules.get(topic).copied()) {
             Some(rules) => rules,
             None => {
+                outlet.release();
                 self.rules.extend(self.producer.rules(&[topic.into()]));
                 self.producer.check_batches_fit(&self.rules)?;
                 self.rules[topic]
@@ -116,13 +118,15 @@ impl TopicWriter {
         };
         let mut count = |refresh: bool| match self.partition_counts.get(topic) {
             Some(count) if !refresh => Ok(*count),
-            _ => self.producer.partition_count(topic).inspect(|count| {
-                self.partition_counts.insert(topic.into(), *count);
-            }),
+            _ => {
+                outlet.release();
+                self.producer.partition_count(topic).inspect(|count| {
+                    self.partition_counts.insert(topic.into(), *count);
+                })
+            }
         };
 
-        let mut record = BaseRecord::to(topic);
-        record.partition = match (integer(self.metadata.partition), self.config.partitioner) {
+        let partition = match (integer(self.metadata.partition), self.config.partitioner) {
             (Some(asked), _) => {
                 if asked < 0 || (asked >= count(false)?.into() && asked >= count(true)?.into()) {
                     return Ok(Some(format!("topic {topic} has no partition {asked}")));
@@ -142,20 +146,24 @@ impl TopicWriter {
                 Some(*turn as i32)
             }
         };
-        record.payload = batch.values().get(row);
-        record.key = batch.keys().get(row);
-        record.timestamp = integer(self.metadata.timestamp);
+        let record = Record {
+            topic,
+            partition,
+            key: batch.keys().get(row),
+            value: batch.values().get(row),
+            timestamp: integer(self.metadata.timestamp),
+            headers: column(self.metadata.headers).map(|column| (column, row)),
+        };
         if record.timestamp.is_some_and(|millis| millis <= 0) {
             // librdkafka would write the current time in place of 0.
             return Ok(Some("its timestamp is not after 1970-01-01 00:00:00 UTC".into()));
         }
-        record.headers = column(self.metadata.headers).map(|column| headers(column, row));
         let Producer { is_compressed, sizes, .. } = &*self.producer;
         match rules
             .fault(&record, *is_compressed, now)
             .or_else(|| sizes.fault(&record, *is_compressed))
         {
-            None => self.producer.send(record),
+            None => outlet.send(&record),
             fault => Ok(fault),
         }
     }
@@ -168,12 +176,6 @@ impl TopicWriter {
         }
         Ok(())
     }
-}
-
-fn headers(column: &Column, row: usize) -> OwnedHeaders {
-    column.entries(row).fold(OwnedHeaders::new(), |headers, (name, value)| {
-        headers.insert(Header { key: &String::from_utf8_lossy(name), value })
-    })
 }
 
 impl Writer for TopicWriter {
@@ -192,8 +194,11 @@ impl Writer for TopicWriter {
         }
         self.check_batches_fit()?;
         let now = current_time_millis();
+        let producer = self.producer.clone();
+        let mut outlet = producer.outlet();
         for row in 0..batch.len() {
-            let fault = self.send(batch, row, now).map_err(|error| {
+            let fault = self.send(&mut *outlet, batch, row, now).map_err(|error| {
+                outlet.release();
                 // An earlier message's failure is not this row's fault.
                 match self.producer.serve_events(Duration::ZERO) {
                     Ok(()) => error.at(format_args!("the row from {}", batch.position(row))),
@@ -201,9 +206,11 @@ impl Writer for TopicWriter {
                 }
             })?;
             if let Some(cause) = fault {
+                outlet.release();
                 self.context.refuse(Refusal::of(batch, row, cause))?;
             }
         }
+        drop(outlet);
         self.producer.serve_events(Duration::ZERO)
     }
 

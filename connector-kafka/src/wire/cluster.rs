@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::metadata_response::{MetadataResponseBroker, MetadataResponseTopic};
+use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{MetadataRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -98,8 +98,11 @@ impl Cluster {
             connection.throttle(answer.throttle_time_ms);
             Ok(answer)
         })?;
-        let brokers: BTreeMap<_, _> =
-            answer.brokers.iter().map(|it| (it.node_id.0, address_of(it))).collect();
+        let brokers: BTreeMap<_, _> = answer
+            .brokers
+            .iter()
+            .map(|it| (it.node_id.0, join_address(&it.host, it.port)))
+            .collect();
         let others = brokers.values().filter(|it| !self.settings.servers.contains(it));
         self.addresses = self.settings.servers.iter().chain(others).cloned().collect();
         let topic = |it: &MetadataResponseTopic| {
@@ -129,9 +132,9 @@ impl TopicMetadata {
     }
 }
 
-fn address_of(broker: &MetadataResponseBroker) -> String {
-    match broker.host.as_str() {
-        host if host.contains(':') && !host.starts_with('[') => format!("[{host}]:{}", broker.port),
-        host => format!("{host}:{}", broker.port),
+pub fn join_address(host: &str, port: i32) -> String {
+    match host.contains(':') && !host.starts_with('[') {
+        true => format!("[{host}]:{port}"),
+        false => format!("{host}:{port}"),
     }
 }

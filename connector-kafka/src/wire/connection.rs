@@ -153,6 +153,11 @@ impl Connection {
             && self.settings.max_idle.is_some_and(|idle| self.used_at.elapsed() > idle)
     }
 
+    /// Whether the broker has closed it. Only for one that awaits no answer.
+    pub fn has_ended(&mut self) -> bool {
+        self.read(Duration::ZERO).is_err()
+    }
+
     fn wait_out_throttle(&mut self) -> Result<(), Fault> {
         while !self.throttled_for().is_zero() {
             self.socket.may_wait(Instant::now() + self.settings.request_timeout)?;

@@ -1,7 +1,9 @@
 //! Kafka's protocol on our own sockets, which moves whole record batches at a tenth of the cost of
 //! librdkafka's messages.
 
+pub mod batch_writer;
 mod cluster;
+pub mod compress;
 mod connection;
 mod fault;
 mod login;
@@ -11,7 +13,7 @@ mod settings;
 mod socket;
 mod tls;
 
-pub use cluster::{Cluster, Leader, Metadata, TopicMetadata};
+pub use cluster::{Cluster, Leader, Metadata, TopicMetadata, join_address};
 pub use connection::{Connection, Pending};
 pub use fault::{Fault, code_of};
 pub use path::Path;

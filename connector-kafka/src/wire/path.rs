@@ -13,6 +13,8 @@ use crate::properties::Role;
 const VARIABLE: &str = "MQFLOW_KAFKA_CLIENT";
 const CHOICES: [(&str, Wish); 3] =
     [("auto", Wish::Auto), ("batches", Wish::Batches), ("librdkafka", Wish::Librdkafka)];
+/// Below it, all levels give the same.
+const LZ4_HIGH_LEVEL: i32 = 3;
 const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 
 /// The properties, by librdkafka's names, that the batch path honours or leaves to librdkafka.
@@ -96,6 +98,10 @@ fn lack(options: &Options, config: &ClientConfig, role: Role) -> Option<String> 
     }
     if let Some(mechanism) = config.get("sasl.mechanism").filter(|it| !MECHANISMS.contains(it)) {
         return Some(format!("the login {mechanism}"));
+    }
+    let level = config.get("compression.level").and_then(|level| level.parse::<i32>().ok());
+    if config.get("compression.type") == Some("lz4") && level >= Some(LZ4_HIGH_LEVEL) {
+        return Some(format!("lz4's levels from {LZ4_HIGH_LEVEL} up"));
     }
     let for_role = if role == Role::Producer { FOR_WRITING } else { FOR_READING };
     let known = || FOR_CONNECTIONS.split_whitespace().chain(for_role.split_whitespace());

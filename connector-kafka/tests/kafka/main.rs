@@ -30,3 +30,4 @@ mod start_modes;
 mod support;
 mod upserts;
 mod windows;
+mod writing;
