@@ -6,6 +6,7 @@ use mqflow_connector_api::{Context, Host, Moment, Result, Table};
 use rdkafka::ClientConfig;
 
 use super::boundary::Boundary;
+use super::feed::Feed;
 use crate::client::{self, Consumer, set_default};
 use crate::descriptor::{GROUP, RESET_POLICY};
 use crate::properties::{Properties, Role};
@@ -131,6 +132,10 @@ impl SourceConfig {
         client::create(&mut config, &context.host)
     }
 
+    pub fn feed(&self, context: &Context) -> Result<Feed> {
+        Feed::start(&self.load()?, context)
+    }
+
     /// A consumer to which the broker tells the group's offsets only once no open transaction
     /// can change them.
     pub fn group_consumer(&self, context: &Context) -> Result<Consumer> {
@@ -144,16 +149,21 @@ impl SourceConfig {
         Ok(Duration::from_millis(given.unwrap_or(SESSION_MILLIS)))
     }
 
-    fn client_config(&self, context: &Context, sample: usize) -> Result<ClientConfig> {
+    fn load(&self) -> Result<ClientConfig> {
         let mut config = self.properties.load()?;
+        if self.only_committed {
+            config.set("isolation.level", "read_committed");
+        }
+        Ok(config)
+    }
+
+    fn client_config(&self, context: &Context, sample: usize) -> Result<ClientConfig> {
+        let mut config = self.load()?;
         config
             .set("group.id", self.group.as_deref().unwrap_or(NO_GROUP))
             .set("enable.auto.commit", "false")
             .set("enable.auto.offset.store", "false")
             .set("auto.offset.reset", "error");
-        if self.only_committed {
-            config.set("isolation.level", "read_committed");
-        }
         // The queue may overshoot by one fetch, and holds on to each fetch's whole buffer.
         let share = (context.buffer_bytes / 4).max(SMALLEST_QUEUE_BYTES);
         set_default(&mut config, "queued.max.messages.kbytes", (share / 1024).min(1 << 20));

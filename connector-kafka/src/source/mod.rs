@@ -4,10 +4,12 @@
 mod boundary;
 mod config;
 mod continuity;
+mod feed;
 mod fetcher;
 mod finder;
 mod group;
 mod member;
+mod message;
 mod metadata;
 mod offsets;
 mod partition;

@@ -46,6 +46,7 @@ impl Reader for PartitionReader {
             self.fetcher.restore_positions(&self.config)?;
             self.fetcher.replace_consumer(&self.config)?;
         }
+        self.fetcher.fall_back()?;
         self.fetcher.fill(batch, timeout)?;
         if self.config.end.is_none() {
             return Ok(Polled::More);

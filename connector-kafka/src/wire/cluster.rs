@@ -12,6 +12,9 @@ use uuid::Uuid;
 
 use super::{Cancel, Connection, Fault, Settings, code_of};
 
+/// Before this version of Metadata, a broker may give old leader epochs during a reassignment.
+const SOUND_EPOCHS: i16 = 9;
+
 pub struct Cluster {
     settings: Arc<Settings>,
     cancel: Cancel,
@@ -93,8 +96,12 @@ impl Cluster {
             .with_topics(Some(topics.into_iter().map(named).collect()))
             .with_allow_auto_topic_creation(self.settings.creates_topics);
         let answer = self.ask_any(|connection| {
-            let answer =
-                connection.call(&request, connection.version::<MetadataRequest>(4..=12)?)?;
+            let version = connection.version::<MetadataRequest>(4..=12)?;
+            let mut answer = connection.call(&request, version)?;
+            if version < SOUND_EPOCHS {
+                let partitions = answer.topics.iter_mut().flat_map(|it| &mut it.partitions);
+                partitions.for_each(|it| it.leader_epoch = -1);
+            }
             connection.throttle(answer.throttle_time_ms);
             Ok(answer)
         })?;

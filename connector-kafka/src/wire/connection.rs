@@ -17,6 +17,8 @@ use super::socket::Socket;
 use super::{Cancel, Fault, Settings, code_of};
 
 const SIZE_BYTES: usize = 4;
+const LARGE_BYTES: usize = 64 << 10;
+const MOST_LENT: usize = 4;
 
 /// After any [`Fault`], drop it.
 pub struct Connection {
@@ -31,6 +33,8 @@ pub struct Connection {
     answers: VecDeque<Bytes>,
     /// The part of the next answer that has come, with its size.
     incoming: Vec<u8>,
+    /// Large answers that were handed out. Their memory is used again, which spares page faults.
+    lent: VecDeque<Bytes>,
     outgoing: Vec<u8>,
     quiet_until: Option<Instant>,
     sign_in_at: Option<Instant>,
@@ -57,6 +61,7 @@ impl Connection {
             deadlines: VecDeque::new(),
             answers: VecDeque::new(),
             incoming: Vec::new(),
+            lent: VecDeque::new(),
             outgoing: Vec::new(),
             quiet_until: None,
             sign_in_at: None,
@@ -202,16 +207,37 @@ impl Connection {
 
     /// Reads on at the next answer.
     fn read(&mut self, wait: Duration) -> Result<(), Fault> {
-        if (self.incoming.len() >= SIZE_BYTES
-            || self.socket.fill(&mut self.incoming, SIZE_BYTES, wait)?)
+        if self.incoming.len() < SIZE_BYTES
+            && self.socket.fill(&mut self.incoming, SIZE_BYTES, wait)?
+        {
+            self.reclaim(self.incoming_size()?);
+        }
+        if self.incoming.len() >= SIZE_BYTES
             && let length = SIZE_BYTES + self.incoming_size()?
             && self.socket.fill(&mut self.incoming, length, wait)?
         {
-            self.answers.push_back(Bytes::from(mem::take(&mut self.incoming)).slice(SIZE_BYTES..));
+            let answer = Bytes::from(mem::take(&mut self.incoming));
+            if length >= LARGE_BYTES && self.lent.len() < MOST_LENT {
+                self.lent.push_back(answer.clone());
+            }
+            self.answers.push_back(answer.slice(SIZE_BYTES..));
             self.deadlines.pop_front();
             return Ok(());
         }
         self.deadlines.front().map_or(Ok(()), |deadline| self.socket.may_wait(*deadline))
+    }
+
+    /// Takes back an answer that nobody uses any more: for the next if that is large, or to free it.
+    fn reclaim(&mut self, size: usize) {
+        let unused = self.lent.iter().position(Bytes::is_unique);
+        if let Some(answer) = unused.and_then(|at| self.lent.remove(at))
+            && size >= LARGE_BYTES
+        {
+            let mut memory = Vec::from(answer);
+            memory.clear();
+            memory.append(&mut self.incoming);
+            self.incoming = memory;
+        }
     }
 
     fn incoming_size(&self) -> Result<usize, Fault> {

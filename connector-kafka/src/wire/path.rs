@@ -60,6 +60,11 @@ impl Path {
         }
     }
 
+    /// Whether a table may not go on through librdkafka, when it meets what only that can do.
+    pub fn is_forced(options: &Options) -> bool {
+        matches!(Wish::of(options), Ok((Wish::Batches, _)))
+    }
+
     pub fn is_batches(&self) -> bool {
         *self == Self::Batches
     }

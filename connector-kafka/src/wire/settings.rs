@@ -41,12 +41,13 @@ impl Settings {
         let millis = |key, default| Duration::from_millis(number(key, default));
         let protocol = config.get("security.protocol").unwrap_or_default();
         let servers = config.get("bootstrap.servers").unwrap_or_default().split([',', ' ']);
+        let roomy = (number("fetch.max.bytes", 0) + (1 << 20)).max(100_000_000);
         Ok(Self {
             servers: servers.map(str::trim).filter(|it| !it.is_empty()).map(address).collect(),
             client_id: config.get("client.id").unwrap_or("rdkafka").into(),
             connect_timeout: millis("socket.connection.setup.timeout.ms", 30_000),
             request_timeout: millis("socket.timeout.ms", 60_000),
-            max_response_bytes: number("receive.message.max.bytes", 100_000_000) as usize,
+            max_response_bytes: number("receive.message.max.bytes", roomy) as usize,
             creates_topics: Self::switch(config, "allow.auto.create.topics", false),
             metadata_age: millis("topic.metadata.refresh.interval.ms", 300_000),
             max_idle: Some(millis("connections.max.idle.ms", 0)).filter(|it| !it.is_zero()),
@@ -61,6 +62,10 @@ impl Settings {
             tls: protocol.ends_with("ssl").then(|| Tls::of(config)).transpose()?,
             login: protocol.starts_with("sasl").then(|| Login::of(config)),
         })
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
     }
 
     /// librdkafka has checked the value, and takes hexadecimal too.

@@ -2,6 +2,7 @@
 
 mod basics;
 mod chunjun;
+mod clients;
 mod cluster;
 mod contract;
 mod dead_letters;

@@ -103,8 +103,9 @@ impl Job {
     }
 
     pub(crate) fn set_environment<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        // The developer's own settings, keys and installed plugins must not reach a test.
-        for (name, _) in env::vars_os() {
+        // The developer's own settings, keys and installed plugins must not reach a test. The choice
+        // of Kafka's client does, so that every test can run on either.
+        for (name, _) in env::vars_os().filter(|(name, _)| name != "MQFLOW_KAFKA_CLIENT") {
             if ["MQFLOW_", "AWS_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
                 command.env_remove(name);
             }

@@ -1,4 +1,4 @@
-//! Gets past a batch of messages that librdkafka cannot unpack.
+//! Gets past a batch of messages that cannot be unpacked.
 
 use std::fmt;
 use std::ops::Range;
@@ -13,30 +13,34 @@ use crate::source::offsets::{self, REQUEST_TIMEOUT};
 use crate::source::partition::{Partition, Position};
 use crate::source::probe::{KnownTopics, Probe};
 
-struct BadBatch {
-    partition: Partition,
-    offsets: Range<i64>,
-    code: Code,
+pub struct BadBatch {
+    pub partition: Partition,
+    pub offsets: Range<i64>,
+    pub code: Code,
 }
 
 impl Fetcher {
     /// The whole batch becomes one message that cannot be read.
+    pub(super) fn set_aside(&mut self, bad: &BadBatch, batch: &mut Batch) -> Result<()> {
+        let Some(index) = self.index_of(&bad.partition.topic, bad.partition.number) else {
+            return Ok(());
+        };
+        if self.positions[index].end.is_none_or(|end| bad.offsets.start < end) {
+            batch.set_origin(format_args!("{}, offset", bad.partition));
+            self.columns.push_unreadable(&bad.partition, bad.offsets.start, batch);
+            self.context.mark_unreadable(batch, bad).map_err(|error| {
+                batch.clear();
+                error.with_help("to go on without it, give the table a 'dead-letter.table'")
+            })?;
+        }
+        self.positions[index].epoch = None;
+        self.advance(index, bad.offsets.end)
+    }
+
+    /// librdkafka does not say where it has met one.
     pub(super) fn pass_bad_batch(&mut self, batch: &mut Batch, code: Code) -> Result<()> {
         let found = BadBatch::find(&self.watch.probe, &self.positions)?;
-        if let Some(bad) = &found
-            && let Some(index) = self.index_of(&bad.partition.topic, bad.partition.number)
-        {
-            if self.positions[index].end.is_none_or(|end| bad.offsets.start < end) {
-                batch.set_origin(format_args!("{}, offset", bad.partition));
-                self.columns.push_unreadable(&bad.partition, bad.offsets.start, batch);
-                self.context.mark_unreadable(batch, bad).map_err(|error| {
-                    batch.clear();
-                    error.with_help("to go on without it, give the table a 'dead-letter.table'")
-                })?;
-            }
-            self.positions[index].epoch = None;
-            self.advance(index, bad.offsets.end)?;
-        }
+        found.iter().try_for_each(|bad| self.set_aside(bad, batch))?;
         self.doubt = self.seek_to_positions().err().map(|_| Doubt::Offset);
         let servers = &self.consumer.context().servers;
         found

@@ -20,6 +20,22 @@ impl Fetcher {
             return self.pass_bad_batch(batch, code);
         }
         self.compare_topic_ids();
+        let has_read = match self.feed {
+            Some(_) => self.fill_from_feed(batch, timeout)?,
+            None => self.fill_from_consumer(batch, timeout)?,
+        };
+        if has_read {
+            self.watch.note_progress(&self.positions);
+            self.stall = None;
+        } else if self.stall.is_some() {
+            self.pass_over_hidden_messages()?;
+            self.stall.take_if(|_| !self.watch.seen().has_more_than(&self.positions));
+        }
+        Ok(())
+    }
+
+    /// Returns whether any message has come.
+    fn fill_from_consumer(&mut self, batch: &mut Batch, timeout: Duration) -> Result<bool> {
         let consumer = self.consumer.clone();
         let (mut wait, mut origin, mut is_first) = (timeout, None, true);
         while !batch.is_full() && self.doubt.is_none() {
@@ -33,17 +49,10 @@ impl Fetcher {
                 None => break,
             }
         }
-        if !is_first {
-            self.watch.note_progress(&self.positions);
-            self.stall = None;
-        } else if self.stall.is_some() {
-            self.pass_over_hidden_messages()?;
-            self.stall.take_if(|_| !self.watch.seen().has_more_than(&self.positions));
-        }
-        Ok(())
+        Ok(!is_first)
     }
 
-    fn confirm_topics(&mut self) -> bool {
+    pub(super) fn confirm_topics(&mut self) -> bool {
         self.watch.refresh_ids();
         self.compare_topic_ids();
         self.doubt.is_none()
@@ -86,40 +95,42 @@ impl Fetcher {
         let (position, offset) = (&self.positions[index], message.offset());
         if position.end.is_none_or(|end| offset < end) {
             if origin.replace(index) != Some(index) {
-                batch.set_origin(format_args!("{}, offset", position.partition));
-                if let Some(news) = &mut self.news {
-                    news.begin_run(batch, &position.partition);
-                }
+                Self::begin_run(&mut self.news, &position.partition, batch);
             }
-            self.columns.push(message, batch);
+            self.columns.push(&position.partition, message, batch);
         }
         self.advance(index, offset + 1)
     }
 
-    fn report_stall(&mut self, error: &KafkaError) {
+    fn report_error(&mut self, error: &KafkaError) {
         let fault = self.consumer.context().take_connection_fault();
-        let cause = fault.map_or_else(|| error.to_string(), |(_, reason)| reason);
+        self.report_stall(fault.map_or_else(|| error.to_string(), |(_, reason)| reason));
+    }
+
+    pub(super) fn report_stall(&mut self, cause: String) {
         let stall = self.stall.get_or_insert_with(|| Stall::new(&self.context.host));
         stall.report(format_args!("cannot fetch: {cause}"));
     }
 
-    fn judge(&mut self, error: &KafkaError) -> Result<()> {
+    pub(super) fn doubt_offset(&mut self) {
+        self.doubt = Some(Doubt::Offset);
+        // The cause may be a shorter topic of the same name.
+        self.confirm_topics();
+    }
+
+    pub(super) fn judge(&mut self, error: &KafkaError) -> Result<()> {
         match error.rdkafka_error_code() {
-            Some(Code::AutoOffsetReset) => {
-                self.doubt = Some(Doubt::Offset);
-                // The cause may be a shorter topic of the same name.
-                self.confirm_topics();
-            }
+            Some(Code::AutoOffsetReset) => self.doubt_offset(),
             Some(code) if is_bad_batch(code) => {
                 self.pass_over_hidden_messages()?;
                 self.doubt.get_or_insert(Doubt::BadBatch(code));
             }
             // The callbacks have logged these, and librdkafka tries again.
             None | Some(Code::GroupAuthorizationFailed) => {}
-            Some(Code::Authentication | Code::SSL) => self.report_stall(error),
+            Some(Code::Authentication | Code::SSL) => self.report_error(error),
             // A member sees for itself that it has lost its place.
             Some(Code::PollExceeded | Code::UnknownMemberId | Code::IllegalGeneration) => {}
-            Some(code) if may_pass(code) => self.report_stall(error),
+            Some(code) if may_pass(code) => self.report_error(error),
             Some(_) => return Err(self.consumer.context().explain("read", error)),
         }
         Ok(())

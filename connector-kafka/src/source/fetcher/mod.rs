@@ -1,6 +1,7 @@
 //! The partitions that a consumer has been given, and their positions.
 
 mod bad_batch;
+mod batches;
 mod fill;
 mod news;
 
@@ -15,6 +16,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use self::news::News;
 use super::config::SourceConfig;
 use super::continuity::Continuity;
+use super::feed::Feed;
 use super::metadata::Columns;
 use super::offsets;
 use super::partition::{Partition, Position};
@@ -23,6 +25,7 @@ use super::watch::Watch;
 use crate::client::Consumer;
 use crate::native::epochs::Epoch;
 use crate::topics::Topics;
+use crate::wire::Path;
 
 /// Why nothing more may be taken from the consumer. librdkafka does not say for which partition.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +38,11 @@ pub enum Doubt {
 
 pub struct Fetcher {
     pub consumer: Arc<Consumer>,
+    /// On the batch path. The consumer is then assigned nothing, and only serves the group.
+    feed: Option<Feed>,
+    /// What the feed has met and cannot read.
+    lack: Option<String>,
+    insists_on_batches: bool,
     /// Sorted by partition. Messages of any other partition are dropped.
     pub positions: Vec<Position>,
     pub doubt: Option<Doubt>,
@@ -52,11 +60,16 @@ pub struct Fetcher {
 impl Fetcher {
     pub fn new(table: &Table, config: &SourceConfig, context: &Context) -> Result<Self> {
         let probe = Arc::new(Probe::open(config, context)?);
+        let path = &config.properties.path;
+        path.announce(table, context, "read");
         // Reading meets the same faults, and reports them.
-        let sample = probe.sample(&config.topics).unwrap_or(0);
+        let sample = if path.is_batches() { 0 } else { probe.sample(&config.topics).unwrap_or(0) };
         let needs_topics = matches!(config.topics, Topics::List(_)) || config.end.is_some();
         Ok(Self {
             consumer: Arc::new(config.reading_consumer(context, sample)?),
+            feed: path.is_batches().then(|| config.feed(context)).transpose()?,
+            lack: None,
+            insists_on_batches: Path::is_forced(&table.options),
             watch: Watch::start(probe, &context.host, needs_topics),
             positions: Vec::new(),
             doubt: None,
@@ -80,7 +93,11 @@ impl Fetcher {
         Ok(())
     }
 
-    fn assign(&self, positions: &[Position]) -> Result<()> {
+    fn assign(&mut self, positions: &[Position]) -> Result<()> {
+        if let Some(feed) = &mut self.feed {
+            positions.iter().for_each(|position| feed.seek(position, false));
+            return Ok(());
+        }
         let assigned = self.consumer.incremental_assign(&offsets::of_positions(positions)?);
         assigned.map_err(|error| self.consumer.context().explain("assign partitions", &error))
     }
@@ -89,6 +106,9 @@ impl Fetcher {
     pub fn release(&mut self, is_leaving: impl Fn(&Partition) -> bool) -> Vec<Position> {
         let released: Vec<_> =
             self.positions.extract_if(.., |at| is_leaving(&at.partition)).collect();
+        if let Some(feed) = &mut self.feed {
+            released.iter().for_each(|position| feed.remove(&position.partition));
+        }
         self.note_given_up(&released);
         self.watch.follow(&self.positions);
         released
@@ -105,14 +125,20 @@ impl Fetcher {
     /// A new consumer has nothing queued from old positions, and knows no old topic.
     pub fn replace_consumer(&mut self, config: &SourceConfig) -> Result<()> {
         self.consumer = Arc::new(config.reading_consumer(&self.context, self.sample)?);
+        if let Some(feed) = &mut self.feed {
+            *feed = config.feed(&self.context)?;
+        }
         self.positions.iter_mut().for_each(|position| position.is_vouched = false);
-        self.assign(&self.positions)?;
+        self.assign(&self.positions.clone())?;
         self.doubt = None;
         self.pause_again()
     }
 
-    /// Discards what was fetched, and fetches it again.
+    /// Discards what the consumer has fetched, and fetches it again.
     pub fn seek_to_positions(&self) -> Result<()> {
+        if self.feed.is_some() {
+            return Ok(());
+        }
         // A partition whose fetching has yet to start refuses, and has discarded nothing.
         let mut faults = offsets::seek(&self.consumer, &self.positions)?.into_iter();
         let fault = faults.find(|error| error.rdkafka_error_code() != Some(Code::State));
@@ -154,9 +180,13 @@ impl Fetcher {
         }
         position.next = next.min(position.end.unwrap_or(i64::MAX));
         if position.is_finished() {
-            let list = offsets::to_list([(&position.partition, Offset::Invalid)])?;
             // Only saves traffic: later messages are dropped anyway.
-            let _ = self.consumer.pause(&list);
+            if let Some(feed) = &mut self.feed {
+                feed.remove(&position.partition);
+            } else {
+                let list = offsets::to_list([(&position.partition, Offset::Invalid)])?;
+                let _ = self.consumer.pause(&list);
+            }
             self.note_ended(index);
         }
         Ok(())
@@ -183,6 +213,9 @@ impl Fetcher {
 
     /// Transaction markers and aborted messages take offsets, but never reach `poll`.
     pub fn pass_over_hidden_messages(&mut self) -> Result<()> {
+        if self.feed.is_some() {
+            return Ok(());
+        }
         let consumed = self.consumer.position().and_then(|list| offsets::positions_in(&list));
         for Position { partition, next, epoch, .. } in consumed.unwrap_or_default() {
             if let Some(index) = self.index_of(&partition.topic, partition.number)

@@ -26,13 +26,17 @@ impl News {
     pub fn new() -> Self {
         Self { untold: SplitNews::default(), paused: BTreeSet::new(), settled_at: Instant::now() }
     }
-
-    pub fn begin_run(&mut self, batch: &Batch, partition: &Partition) {
-        self.untold.begin_run(batch, &partition.split_id());
-    }
 }
 
 impl Fetcher {
+    /// The batch's next messages come from this partition.
+    pub(super) fn begin_run(news: &mut Option<News>, partition: &Partition, batch: &mut Batch) {
+        batch.set_origin(format_args!("{partition}, offset"));
+        if let Some(news) = news {
+            news.untold.begin_run(batch, &partition.split_id());
+        }
+    }
+
     pub(super) fn note_taken(&mut self, positions: &[Position]) {
         let Some(News { untold, .. }) = &mut self.news else { return };
         for position in positions {
@@ -79,7 +83,7 @@ impl Fetcher {
         Ok(Some(news))
     }
 
-    /// librdkafka drops what it has fetched for a paused partition, and fetches it again later.
+    /// What was fetched for a paused partition is dropped, and fetched again later.
     pub fn pause(&mut self, splits: &[String]) -> Result<()> {
         let Some(news) = &mut self.news else { return Ok(()) };
         let unfinished = self.positions.iter().filter(|at| !at.is_finished());
@@ -96,13 +100,18 @@ impl Fetcher {
     }
 
     /// For a new consumer.
-    pub(super) fn pause_again(&self) -> Result<()> {
+    pub(super) fn pause_again(&mut self) -> Result<()> {
         let paused: Vec<_> = self.news.iter().flat_map(|news| &news.paused).cloned().collect();
         self.set_paused(&paused, true)
     }
 
-    fn set_paused(&self, partitions: &[Partition], is_paused: bool) -> Result<()> {
+    fn set_paused(&mut self, partitions: &[Partition], is_paused: bool) -> Result<()> {
         if partitions.is_empty() {
+            return Ok(());
+        }
+        if let Some(feed) = &mut self.feed {
+            let chosen = self.positions.iter().filter(|at| partitions.contains(&at.partition));
+            chosen.for_each(|position| feed.seek(position, is_paused));
             return Ok(());
         }
         let list = offsets::to_list(partitions.iter().map(|it| (it, Offset::Invalid)))?;

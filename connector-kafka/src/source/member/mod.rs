@@ -131,6 +131,7 @@ impl Reader for Member {
         if self.fault.is_some() || self.leaving.is_some() {
             return Ok(Polled::NeedsCheckpoint);
         }
+        self.fetcher.fall_back()?;
         self.position_awaited().map(|()| Polled::More)
     }
 
