@@ -1,10 +1,9 @@
-//! Searching and escaping JSON strings, eight bytes at a time.
+//! Searching and escaping JSON strings, many bytes at a time.
+
+use crate::lanes::{self, BLOCK};
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES * 0x80;
-
-/// Past this length, starting up `memchr`'s vector search pays.
-const SHORT_STRING_BYTES: usize = 48;
 
 /// The lowest set bit marks the first byte below `limit`; higher bits may be wrong.
 #[inline]
@@ -20,17 +19,18 @@ fn quotes_and_backslashes(word: u64) -> u64 {
 
 #[inline(always)]
 pub fn find_quote_or_backslash(bytes: &[u8]) -> Option<usize> {
-    let mut at = 0;
-    while at < SHORT_STRING_BYTES
-        && let Some(word) = bytes[at..].first_chunk()
-    {
+    if let found @ Some(_) = lanes::find_in_blocks(bytes, [b'"', b'\\']) {
+        return found;
+    }
+    let mut at = bytes.len() / BLOCK * BLOCK;
+    while let Some(word) = bytes[at..].first_chunk() {
         let found = quotes_and_backslashes(u64::from_le_bytes(*word));
         if found != 0 {
             return Some(at + found.trailing_zeros() as usize / 8);
         }
         at += 8;
     }
-    Some(at + memchr::memchr2(b'"', b'\\', &bytes[at..])?)
+    Some(at + bytes[at..].iter().position(|byte| matches!(byte, b'"' | b'\\'))?)
 }
 
 /// The first quote, backslash or control character.

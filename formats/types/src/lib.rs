@@ -8,6 +8,7 @@ mod charset;
 pub mod decimal;
 pub mod json_string;
 mod keys;
+pub mod lanes;
 mod row_kind;
 mod rows;
 mod rows_builder;

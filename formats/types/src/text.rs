@@ -5,6 +5,8 @@ use std::iter::repeat_n;
 
 use crate::calendar;
 
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
 /// How to print the fraction of a second.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fraction {
@@ -21,6 +23,45 @@ pub fn write_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
+/// As [`write_integer`], with eight digits at a time.
+#[inline]
+pub fn write_long(out: &mut Vec<u8>, value: i64) {
+    const NINE_DIGITS: u64 = 100_000_000;
+    if value < 0 {
+        out.push(b'-');
+    }
+    match value.unsigned_abs() {
+        short @ ..NINE_DIGITS => write_short(out, short as u32),
+        long if long < NINE_DIGITS * NINE_DIGITS => {
+            write_short(out, (long / NINE_DIGITS) as u32);
+            out.extend_from_slice(
+                &(eight_digits((long % NINE_DIGITS) as u32) | ZEROS).to_le_bytes(),
+            );
+        }
+        longest => write_integer(out, longest),
+    }
+}
+
+/// Of up to eight digits.
+#[inline(always)]
+fn write_short(out: &mut Vec<u8>, value: u32) {
+    let digits = eight_digits(value);
+    let leading_zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let end = out.len() + 8 - leading_zeros;
+    out.extend_from_slice(&((digits | ZEROS) >> (8 * leading_zeros)).to_le_bytes());
+    out.truncate(end);
+}
+
+/// A digit's value in each byte, the first in the lowest. Each step halves all parts at once.
+#[inline(always)]
+fn eight_digits(value: u32) -> u64 {
+    let fours = u64::from(value / 10_000) | u64::from(value % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
+    let pairs = (fours - 100 * hundreds) << 16 | hundreds;
+    let tens = ((pairs * 103) >> 10) & 0x000F_000F_000F_000F;
+    (pairs - 10 * tens) << 8 | tens
+}
+
 /// Java 17's `Double.toString`.
 #[inline]
 pub fn write_double(out: &mut Vec<u8>, value: f64) {
@@ -35,11 +76,12 @@ pub fn write_double(out: &mut Vec<u8>, value: f64) {
 }
 
 /// Prices and the like, at a fraction of the cost of a search for the shortest digits.
+#[inline]
 fn write_four_places(out: &mut Vec<u8>, is_negative: bool, ten_thousandths: u64) {
     if is_negative {
         out.push(b'-');
     }
-    write_integer(out, (ten_thousandths / 10_000) as u32);
+    write_short(out, (ten_thousandths / 10_000) as u32);
     let places = (ten_thousandths % 10_000) as u32;
     let ([a, b], [c, d]) = (two_digits(places / 100), two_digits(places));
     out.extend_from_slice(&[b'.', a, b, c, d]);
@@ -179,7 +221,7 @@ fn two_digits(value: u32) -> [u8; 2] {
 }
 
 /// `yyyy-MM-dd`. Years outside 0000 to 9999 get a sign, as in ISO 8601.
-#[inline]
+#[inline(always)]
 pub fn write_date(out: &mut Vec<u8>, days: i32) {
     let (year, month, day) = calendar::ymd_from_days(days);
     let magnitude = year.unsigned_abs();
@@ -216,10 +258,11 @@ fn write_clock(out: &mut Vec<u8>, nanos_of_day: u64, fraction: Fraction) {
     out.extend_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
 
     let nanos = (nanos_of_day % 1_000_000_000) as u32;
-    let ([a, b], [c, d]) = (two_digits(nanos / 10_000_000), two_digits(nanos / 100_000));
-    let ([e, f], [g, h]) = (two_digits(nanos / 1000), two_digits(nanos / 10));
-    let text = [b'.', a, b, c, d, e, f, g, h, b'0' + (nanos % 10) as u8];
-    let significant = || text.iter().rposition(|&byte| byte != b'0').unwrap_or(0);
+    let (first, others) = (nanos / 100_000_000, eight_digits(nanos % 100_000_000));
+    let significant = || match others {
+        0 => usize::from(first > 0),
+        _ => 9 - others.leading_zeros() as usize / 8,
+    };
     let length = match fraction {
         Fraction::Digits(count) => count.into(),
         Fraction::Trimmed => significant(),
@@ -227,7 +270,8 @@ fn write_clock(out: &mut Vec<u8>, nanos_of_day: u64, fraction: Fraction) {
     };
     if length > 0 {
         // A copy of a fixed length needs no call.
-        out.extend_from_slice(&text);
+        out.extend_from_slice(&[b'.', b'0' + first as u8]);
+        out.extend_from_slice(&(others | ZEROS).to_le_bytes());
         out.truncate(out.len() - (9 - length.min(9)));
     }
 }
@@ -298,6 +342,23 @@ mod tests {
             let value = (digits >> cut) as f64 / 10_f64.powi(places);
             let general = printed(|out| write_floating(out, value, value, false, 53));
             prop_assert_eq!(printed(|out| write_double(out, value)), general);
+        }
+
+        #[test]
+        fn a_long_is_its_digits(digits: i64, power in 0..19_u32) {
+            let round = 10_i64.pow(power);
+            for value in (0..64).map(|cut| digits >> cut).chain([round, round - 1, i64::MIN]) {
+                prop_assert_eq!(printed(|out| write_long(out, value)), value.to_string());
+            }
+        }
+
+        #[test]
+        fn a_fraction_is_its_digits(digits in 0..1_000_000_000_u64, power in 0..10_u32) {
+            let nanos = digits - digits % 10_u64.pow(power);
+            let whole = format!("00:00:00.{nanos:09}");
+            let show = |fraction| printed(|out| write_clock(out, nanos, fraction));
+            prop_assert_eq!(show(Fraction::Trimmed), whole.trim_end_matches('0').strip_suffix('.').unwrap_or(whole.trim_end_matches('0')));
+            prop_assert_eq!(show(Fraction::Digits(9)), whole);
         }
 
         #[test]
