@@ -58,6 +58,12 @@ impl Column {
         Some(&self.data.as_slice()[start..ends[index]])
     }
 
+    /// The bytes of all values, one after another, and where each ends. A null value is empty.
+    #[inline]
+    pub fn packed(&self) -> (&[u8], &[usize]) {
+        (self.data.as_slice(), self.ends.as_slice())
+    }
+
     /// The text at `index`.
     pub fn text(&self, index: usize) -> Option<&str> {
         std::str::from_utf8(self.get(index)?).ok()

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use arrow::array::ArrayRef;
-use mqflow_connector_api::{OptionSpec, Options, Result};
+use mqflow_connector_api::{Column, OptionSpec, Options, Result};
 use mqflow_types::{Field, RowKind, SessionZone};
 
 use crate::registry;
@@ -71,6 +71,16 @@ pub trait Decoder: Send {
     /// Appends the rows of one message and returns how many there were. `None` is a null message,
     /// such as Kafka's tombstone. After an error the message has left no trace.
     fn decode(&mut self, message: Option<&[u8]>) -> std::result::Result<usize, DecodeError>;
+
+    /// Appends the messages from index `from` on, for as long as it has a quicker way to what
+    /// [`Self::decode`] would give, and that is one row. Returns how many it took.
+    fn decode_run(&mut self, _messages: &Column, _from: usize) -> usize {
+        0
+    }
+
+    /// Before any message: the job does not read this field of a ROW column. It must fail on the
+    /// same input, but may come out as NULLs.
+    fn leave_out(&mut self, _column: usize, _field: usize) {}
 
     /// Takes the rows appended since the last call.
     fn finish(&mut self) -> Decoded;

@@ -18,6 +18,7 @@ mod protobuf;
 mod raw;
 pub mod registry;
 pub mod rows;
+mod runs;
 pub mod sql_text;
 mod varint;
 

@@ -1,6 +1,8 @@
 //! Growing columns that, unlike Arrow's builders, can take back what a bad message added.
 
+mod cells;
 mod null_columns;
+mod strings;
 mod withdrawal;
 
 use std::ops::Range;
@@ -8,7 +10,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, BooleanBufferBuilder, ListArray,
-    PrimitiveArray, StringArray, StructArray,
+    PrimitiveArray, StructArray,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
@@ -60,6 +62,27 @@ impl BatchBuilder {
         fill(&mut self.rows).inspect_err(|_| self.rows.truncate(before))?;
         self.input_bytes += message_bytes;
         Ok(self.rows.len() - before)
+    }
+
+    /// For rows that cannot fail. False if the batch has no room for them.
+    #[inline]
+    pub(crate) fn append_run(
+        &mut self,
+        bytes: usize,
+        fill: impl FnOnce(&mut ColumnBuilder),
+    ) -> bool {
+        let has_room = self.input_bytes + bytes <= MAX_BATCH_BYTES;
+        if has_room {
+            self.input_bytes += bytes;
+            fill(&mut self.rows);
+        }
+        has_room
+    }
+
+    /// Makes one field of a ROW column unused.
+    pub(crate) fn leave_out(&mut self, column: usize, field: usize) {
+        let field = &mut self.rows.fields()[column].fields()[field];
+        *field = ColumnBuilder::new(field.data_type.clone(), false);
     }
 
     pub fn finish(&mut self) -> Vec<ArrayRef> {
@@ -358,7 +381,9 @@ impl ColumnBuilder {
                     .with_data_type(data_type.clone()),
             ),
             (Values::Bytes { offsets, data }, DataType::Utf8) => {
-                Arc::new(StringArray::new(take_offsets(offsets), take(data).into(), nulls))
+                let ends = take(offsets);
+                offsets.push(0);
+                Arc::new(strings::string_array(ends, take(data), nulls))
             }
             (Values::Bytes { offsets, data }, _) => {
                 Arc::new(BinaryArray::new(take_offsets(offsets), take(data).into(), nulls))
@@ -381,8 +406,11 @@ impl ColumnBuilder {
     fn null_buffer(&self) -> Option<NullBuffer> {
         (!self.null_runs.is_empty()).then(|| {
             let mut valid = BooleanBufferBuilder::new(self.len);
-            valid.append_n(self.len, true);
-            self.null_runs.iter().cloned().flatten().for_each(|row| valid.set_bit(row, false));
+            for run in &self.null_runs {
+                valid.append_n(run.start - valid.len(), true);
+                valid.append_n(run.len(), false);
+            }
+            valid.append_n(self.len - valid.len(), true);
             NullBuffer::new(valid.finish())
         })
     }

@@ -1,9 +1,10 @@
 //! CSV messages into columns.
 
-use mqflow_connector_api::{Options, Result};
+use mqflow_connector_api::{Column, Options, Result};
 use mqflow_types::{Field, SqlType};
 
 use super::cell::CellCodec;
+use super::runs::Runs;
 use super::scanner::{Grammar, Malformed, Scanner, starts_with};
 use super::syntax::Syntax;
 use super::{
@@ -25,7 +26,8 @@ pub struct CsvDecoder {
     batch: BatchBuilder,
     notes: Notes,
     scratch: String,
-    /// The calls of `decode` since the last `finish`.
+    runs: Option<Runs>,
+    /// How many have come since the last `finish`.
     messages: usize,
 }
 
@@ -108,19 +110,33 @@ impl CsvDecoder {
             options,
         };
         let batch = BatchBuilder::new(request.fields, request.used);
-        Ok(Self { table, batch, notes: Notes::default(), scratch: String::new(), messages: 0 })
+        let runs = Runs::new(request.fields, &table.grammar, table.empty_as_null);
+        Ok(Self {
+            table,
+            batch,
+            runs,
+            notes: Notes::default(),
+            scratch: String::new(),
+            messages: 0,
+        })
     }
 }
 
 impl Decoder for CsvDecoder {
     fn decode(&mut self, message: Option<&[u8]>) -> Result<usize, DecodeError> {
-        let Self { table, batch, notes, scratch, messages } = self;
+        let Self { table, batch, notes, scratch, messages, .. } = self;
         let (message, index) = (message.unwrap_or_default(), *messages);
         *messages += 1;
         check_size(message).map_err(|it| *table.fault(None, it.cause, it.help))?;
         batch.append(message.len(), |rows| {
             table.read_message(message, index, rows, scratch, notes).map_err(|fault| *fault)
         })
+    }
+
+    fn decode_run(&mut self, messages: &Column, from: usize) -> usize {
+        let taken = self.runs.as_mut().map_or(0, |it| it.decode(messages, from, &mut self.batch));
+        self.messages += taken;
+        taken
     }
 
     fn finish(&mut self) -> Decoded {

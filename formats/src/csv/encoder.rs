@@ -91,7 +91,7 @@ impl Writer {
             }
             Value::Boolean(true) => out.extend_from_slice(b"true"),
             Value::Boolean(false) => out.extend_from_slice(b"false"),
-            Value::Integer(value) => text::write_integer(out, value),
+            Value::Integer(value) => text::write_long(out, value),
             Value::Float(value) => text::write_float(out, value),
             Value::Double(value) => text::write_double(out, value),
             Value::Decimal { unscaled, scale } if self.scientific => {

@@ -4,6 +4,7 @@ mod cell;
 mod decoder;
 mod encoder;
 mod rows;
+mod runs;
 mod scanner;
 mod syntax;
 

@@ -49,6 +49,10 @@ impl Grammar {
         })
     }
 
+    pub fn has_only_quotes_and_delimiters(&self) -> bool {
+        !self.trim && !self.comments && self.own_line_end.is_none() && self.syntax.escape.is_none()
+    }
+
     /// What follows the line's end, if `text` starts with one or is empty.
     #[inline]
     pub fn after_line_end<'a>(&self, text: &'a str) -> Option<&'a str> {

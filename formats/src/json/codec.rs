@@ -15,6 +15,7 @@ use crate::column_builder::ColumnBuilder;
 use crate::diagnostics::{Warnings, excerpt};
 use crate::message_size::width;
 use crate::parse::TimestampStandard;
+use crate::runs::Reading;
 
 /// Up to this size, comparing every pair of a map's keys beats hashing them.
 const SMALL_MAP_ENTRIES: usize = 24;
@@ -80,6 +81,15 @@ impl Codec {
             Shape::Array(item) | Shape::Map(item) => item.inner_row(),
             Shape::Scalar(_) => None,
         }
+    }
+
+    pub fn as_row(&mut self) -> Option<&mut RowCodec> {
+        if let Shape::Row(row) = &mut self.shape { Some(row) } else { None }
+    }
+
+    /// How a run reads it, if one can.
+    pub fn reading(&self) -> Option<Reading> {
+        Reading::of(&self.usual)
     }
 
     /// Pushes exactly one value, or fails the message.

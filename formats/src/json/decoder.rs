@@ -1,10 +1,11 @@
 //! JSON messages into columns, in one pass and without building a tree.
 
-use mqflow_connector_api::{Options, Result};
+use mqflow_connector_api::{Column, Options, Result};
 
 use super::context::JsonContext;
 use super::fault::{Fault, Outcome};
 use super::row::RowCodec;
+use super::runs::Runs;
 use super::scanner::Scanner;
 use crate::column_builder::{BatchBuilder, ColumnBuilder};
 use crate::diagnostics::excerpt;
@@ -17,6 +18,7 @@ pub struct JsonDecoder {
     root: RowCodec,
     batch: BatchBuilder,
     context: JsonContext,
+    runs: Runs,
 }
 
 impl JsonDecoder {
@@ -26,18 +28,31 @@ impl JsonDecoder {
             root: RowCodec::new("", fields, request.used, super::timestamp_standard(&options)?),
             batch: BatchBuilder::new(fields, request.used),
             context: JsonContext::new(request, options)?,
+            runs: Runs::default(),
         })
     }
 }
 
 impl Decoder for JsonDecoder {
     fn decode(&mut self, message: Option<&[u8]>) -> Result<usize, DecodeError> {
-        let Self { root, batch, context } = self;
+        let Self { root, batch, context, runs } = self;
         let message = message.unwrap_or_default();
         check_size(message).map_err(|it| context.report(*Fault::unfit(it.cause, it.help)))?;
-        batch.append(message.len(), |rows| {
+        let rows = batch.append(message.len(), |rows| {
             read_message(message, root, rows, context).map_err(|fault| context.report(*fault))
-        })
+        })?;
+        if rows == 1 {
+            runs.learn(message, root);
+        }
+        Ok(rows)
+    }
+
+    fn decode_run(&mut self, messages: &Column, from: usize) -> usize {
+        self.runs.decode((messages, from), &mut self.root, &mut self.batch)
+    }
+
+    fn leave_out(&mut self, column: usize, field: usize) {
+        self.batch.leave_out(column, field);
     }
 
     fn finish(&mut self) -> Decoded {

@@ -7,12 +7,16 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use mqflow_connector_api::{Options, Result};
 use mqflow_types::json_string::write_string;
+use mqflow_types::lanes::BLOCK;
 use mqflow_types::text::{self, Fraction};
 use mqflow_types::{Field, RowKind, SqlType};
 
 use super::{IGNORE_NULL_FIELDS, NULL_KEY_LITERAL, NULL_KEY_MODE, PLAIN_DECIMALS};
 use crate::column_reader::{ColumnReader, Value, read_batch};
 use crate::{EncodeError, Encoder};
+
+/// Reading what was only just written is slow, so messages are handed on in groups of this size.
+const GROUP_BYTES: usize = 4096;
 
 pub struct JsonEncoder {
     fields: Vec<Field>,
@@ -23,8 +27,9 @@ pub struct JsonEncoder {
 /// A field of a row.
 struct Member {
     path: String,
-    /// `"name":`, escaped once.
+    /// `"name":`, escaped once, and padded to a block: a copy of a fixed length needs no call.
     key: Vec<u8>,
+    key_length: usize,
     /// The fields of the ROW that this one holds, be it inside arrays or maps.
     members: Vec<Member>,
 }
@@ -75,7 +80,10 @@ fn members(prefix: &str, fields: &[Field]) -> Vec<Member> {
         let mut key = Vec::new();
         write_string(&mut key, &field.name);
         key.push(b':');
-        Member { members: members(&format!("{path}."), row_within(&field.sql_type)), path, key }
+        let key_length = key.len();
+        key.resize(key_length.max(BLOCK), 0);
+        let members = members(&format!("{path}."), row_within(&field.sql_type));
+        Member { path, key, key_length, members }
     };
     fields.iter().map(member).collect()
 }
@@ -96,14 +104,26 @@ impl Encoder for JsonEncoder {
         emit: &mut dyn FnMut(Option<&[u8]>),
     ) -> Result<(), EncodeError> {
         let (readers, rows) = read_batch(&self.fields, columns)?;
+        let mut ends = Vec::new();
+        self.writer.out.clear();
         for row in 0..rows {
-            self.writer.out.clear();
-            if let Err(NullKey(member)) = self.writer.row(&self.members, &readers, row) {
+            let written = self.writer.row(&self.members, &readers, row);
+            let out = &mut self.writer.out;
+            if written.is_ok() {
+                ends.push(out.len());
+            }
+            if written.is_err() || out.len() >= GROUP_BYTES || row + 1 == rows {
+                let mut start = 0;
+                for end in ends.drain(..) {
+                    emit(Some(&out[std::mem::replace(&mut start, end)..end]));
+                }
+                out.clear();
+            }
+            if let Err(NullKey(member)) = written {
                 let option = &self.writer.null_key_option;
                 let cause = format!("a map has a NULL key; set '{option}' to 'DROP' or 'LITERAL'");
                 return Err(EncodeError { row, column: Some(member.path.clone()), cause });
             }
-            emit(Some(&self.writer.out));
         }
         Ok(())
     }
@@ -121,7 +141,12 @@ impl Writer {
             if self.omit_nulls && matches!(field.get(row), Value::Null) {
                 continue;
             }
-            self.out.extend_from_slice(&member.key);
+            let end = self.out.len() + member.key_length;
+            match member.key.as_array::<BLOCK>() {
+                Some(block) => self.out.extend_from_slice(block),
+                None => self.out.extend_from_slice(&member.key),
+            }
+            self.out.truncate(end);
             self.value(member, field, row)?;
             self.out.push(b',');
         }
@@ -136,7 +161,7 @@ impl Writer {
         self.out.push(bracket);
     }
 
-    #[inline]
+    #[inline(always)]
     fn value<'m>(
         &mut self,
         member: &'m Member,
@@ -148,7 +173,7 @@ impl Writer {
             Value::Null => out.extend_from_slice(b"null"),
             Value::Boolean(true) => out.extend_from_slice(b"true"),
             Value::Boolean(false) => out.extend_from_slice(b"false"),
-            Value::Integer(value) | Value::IntervalMillis(value) => text::write_integer(out, value),
+            Value::Integer(value) | Value::IntervalMillis(value) => text::write_long(out, value),
             Value::IntervalMonths(value) => text::write_integer(out, value),
             Value::Float(value) if value.is_finite() => text::write_float(out, value),
             Value::Float(value) => quoted(out, |out| text::write_float(out, value)),
@@ -178,6 +203,7 @@ impl Writer {
         Ok(())
     }
 
+    #[inline(never)]
     fn array<'m>(
         &mut self,
         member: &'m Member,
@@ -193,6 +219,7 @@ impl Writer {
         Ok(())
     }
 
+    #[inline(never)]
     fn map<'m>(
         &mut self,
         member: &'m Member,

@@ -71,6 +71,12 @@ impl Members {
         self.look_up(position, scanner, scratch)
     }
 
+    pub fn field_named(&self, key: &str) -> Option<usize> {
+        let order =
+            |(name, _): &(String, usize)| (name.len(), name.as_str()).cmp(&(key.len(), key));
+        self.names.binary_search_by(order).ok().map(|found| self.names[found].1)
+    }
+
     fn look_up(
         &mut self,
         position: usize,
@@ -82,11 +88,7 @@ impl Members {
             return Ok(None);
         }
         let key = scanner.key(scratch)?;
-        let field = self
-            .names
-            .binary_search_by(|(name, _)| (name.len(), name.as_str()).cmp(&(key.len(), key)))
-            .ok()
-            .map(|found| self.names[found].1);
+        let field = self.field_named(key);
         self.attendance.note(key, field);
         let member = field.map_or(Member::Undeclared, Member::Field);
         self.remember(position, scanner.since(start).as_bytes(), member);

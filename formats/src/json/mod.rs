@@ -11,8 +11,10 @@ pub mod fault;
 mod layer;
 pub mod members;
 pub mod row;
+mod runs;
 mod scalar;
 pub mod scanner;
+mod template;
 mod tree;
 
 use mqflow_connector_api::{Error, OptionSpec, Options, Result};

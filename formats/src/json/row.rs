@@ -13,8 +13,8 @@ use crate::parse::TimestampStandard;
 
 pub struct RowCodec {
     prefix: String,
-    members: Members,
-    fields: Vec<Codec>,
+    pub(super) members: Members,
+    pub(super) fields: Vec<Codec>,
     /// The sum of the fields' widths.
     width: usize,
 }

@@ -15,5 +15,6 @@ mod json_reading;
 mod json_writing;
 mod protobuf;
 mod raw;
+mod runs;
 
 use mqflow_formats_testkit::{codec, properties, tables};

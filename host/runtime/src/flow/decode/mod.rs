@@ -71,7 +71,18 @@ impl<'a> BatchDecoder<'a> {
         let mut messages: Vec<u32> = Vec::with_capacity(batch.len());
         let mut skipped = Skipped::default();
         let mut unreadable = self.mailbox.take_unreadable();
-        for index in 0..batch.len() {
+        let mut next = 0;
+        while next < batch.len() {
+            if unreadable.is_empty() {
+                let run = self.value.format.decode_run(batch.values(), next);
+                messages.extend(next as u32..(next + run) as u32);
+                next += run;
+            }
+            let index = next;
+            if index == batch.len() {
+                break;
+            }
+            next += 1;
             let marked = if unreadable.is_empty() { None } else { unreadable.remove(&index) };
             let decoded = match marked {
                 Some(cause) => Err(self.unreadable(cause)),

@@ -98,6 +98,9 @@ impl Layout {
             if !self.header.takes(records, line, &self.framing)? {
                 batch.push(Some(records.record()), Some(line));
             }
+            if records.position.past_header {
+                records.pass_lines(&self.framing, batch);
+            }
         }
         records.settle();
         Ok(())

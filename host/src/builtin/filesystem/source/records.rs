@@ -4,8 +4,9 @@ use std::io::{self, BufRead};
 use std::ops::Range;
 use std::sync::Arc;
 
-use mqflow_connector_api::{Error, Result};
+use mqflow_connector_api::{Batch, Error, Result};
 use mqflow_formats::{MAX_MESSAGE_BYTES, OpenField};
+use mqflow_types::lanes;
 
 use super::framing::{Content, FRAMING, Framing, Open};
 use super::input::{Input, wind};
@@ -80,6 +81,28 @@ impl Records {
             self.decoded = Some(decoded);
         }
         Ok(Some(first_line))
+    }
+
+    /// Adds the records that the buffer starts with, while each is one line of JSON or raw bytes.
+    pub fn pass_lines(&mut self, framing: &Framing, batch: &mut Batch) {
+        if !matches!(framing.content, Content::Json | Content::Raw) {
+            return;
+        }
+        let bytes = &self.input.buffer()[self.passed..];
+        let (mut start, mut lines) = (0, self.position.lines);
+        for end in lanes::positions(bytes, b'\n') {
+            let line = &bytes[start..=end];
+            if batch.is_full()
+                || (!line.starts_with(b"{\"") && framing.open_after(line, None).is_some())
+            {
+                break;
+            }
+            (start, lines) = (end + 1, lines + 1);
+            batch.push(Some(without_line_end(line)), Some(lines));
+        }
+        self.passed += start;
+        self.position.offset += start as u64;
+        self.position.lines = lines;
     }
 
     /// The usual case, which needs no copy: the buffer starts with a record of one whole line.
@@ -187,6 +210,7 @@ impl Records {
     }
 }
 
+#[inline]
 fn without_line_end(line: &[u8]) -> &[u8] {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     line.strip_suffix(b"\r").unwrap_or(line)
