@@ -36,6 +36,10 @@ impl Expr {
             (Self::Literal(value), _) => return Ok(Arg::constant(value.0.clone())),
             (Self::Column(index), None) => input.columns[*index].clone(),
             (Self::Column(index), Some(chosen)) => take(&input.columns[*index], chosen, None)?,
+            // Spares copying the ROW's other fields.
+            (_, Some(chosen)) if let Some((Self::Column(index), _)) = self.as_field() => {
+                take(&self.evaluate(input.columns, input.columns[*index].len())?, chosen, None)?
+            }
             (Self::Call(function, operands), _) => {
                 let args =
                     operands.iter().map(|it| it.over(input)).collect::<Result<Vec<_>, _>>()?;

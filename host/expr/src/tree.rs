@@ -77,6 +77,13 @@ impl Expr {
         if let Self::Call(function, _) = self { Some(function.signature.name) } else { None }
     }
 
+    /// The ROW and the index, if this is one of its fields.
+    pub fn as_field(&self) -> Option<(&Self, usize)> {
+        let Self::Call(function, operands) = self else { return None };
+        let Signature { name: "field", details, .. } = &function.signature else { return None };
+        Some((operands.first()?, details.first()?.text()?.parse().ok()?))
+    }
+
     /// Whether it can give another value for the same row.
     pub fn is_volatile(&self) -> bool {
         self.parts().any(|part| matches!(part, Self::Call(function, _) if function.is_volatile))

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, ArrowPrimitiveType};
+use arrow::array::{Array, ArrowPrimitiveType, AsArray, BooleanArray};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp;
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type};
 pub use mqflow_types::text_order;
@@ -78,6 +79,25 @@ impl Comparison {
 
     /// Arrow's kernels order NaN and the two zeros; Java does not.
     fn of_floats<T: ArrowPrimitiveType>(self, args: &[Arg], rows: usize) -> Evaluated {
+        let (column, other) =
+            (args[0].array.as_primitive::<T>(), args[1].array.as_primitive::<T>());
+        if other.len() == 1 && other.is_valid(0) {
+            // With a constant, as is usual, and no branch on the values.
+            let (values, constant) = (column.values(), other.value(0));
+            let orders =
+                [Some(Ordering::Less), Some(Ordering::Equal), Some(Ordering::Greater), None];
+            let [less, equal, greater, neither] = orders.map(|order| self.holds(order));
+            let bits = BooleanBuffer::collect_bool(values.len(), |row| {
+                let value = values[row];
+                let (is_less, is_equal, is_greater) =
+                    (value < constant, value == constant, value > constant);
+                (is_less & less)
+                    | (is_equal & equal)
+                    | (is_greater & greater)
+                    | (!(is_less | is_equal | is_greater) & neither)
+            });
+            return Ok(shared(BooleanArray::new(bits, column.nulls().cloned())));
+        }
         let (left, right) = (args[0].values::<T>(), args[1].values::<T>());
         booleans(rows, |row| Some(self.holds(left(row)?.partial_cmp(&right(row)?))))
     }

@@ -89,13 +89,20 @@ pub fn split_index(call: Call) -> Checked {
                 let separator = separator.as_ref()?(row)?;
                 match separator.as_bytes() {
                     [] => text.split(is_java_whitespace).nth(index),
-                    [byte] => text.split(char::from(*byte)).nth(index),
+                    [byte] => nth_part(text, *byte, index),
                     _ => text.split(separator).nth(index),
                 }
             };
             part.map(|part| out.push_str(part))
         })
     }))
+}
+
+/// `separator` is ASCII.
+fn nth_part(text: &str, separator: u8, index: usize) -> Option<&str> {
+    let mut separators = mqflow_types::lanes::positions(text.as_bytes(), separator);
+    let start = if index == 0 { 0 } else { separators.nth(index - 1)? + 1 };
+    Some(&text[start..separators.next().unwrap_or(text.len())])
 }
 
 fn is_java_whitespace(character: char) -> bool {

@@ -2,6 +2,7 @@
 //! units.
 
 mod building;
+mod case;
 mod cutting;
 mod printf;
 pub(super) mod rows;
@@ -28,7 +29,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function("LEFT", 2..=2, |call| cutting::end(call, cutting::first)),
     Function("LENGTH", 1..=1, char_length),
     Function("LOCATE", 2..=3, searching::locate),
-    Function("LOWER", 1..=1, |call| recase(call, str::make_ascii_lowercase, str::to_lowercase)),
+    Function("LOWER", 1..=1, |call| case::recase(call, false)),
     Function("LPAD", 3..=3, |call| building::pad(call, true)),
     Function("LTRIM", 1..=2, |call| cutting::trim(call, true, false)),
     Function("OVERLAY", 3..=4, building::overlay),
@@ -46,7 +47,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function("SUBSTRING", 2..=3, cutting::substring),
     Function("TRANSLATE", 3..=3, searching::translate),
     Function("TRIM", 1..=2, |call| cutting::trim(call, true, true)),
-    Function("UPPER", 1..=1, |call| recase(call, str::make_ascii_uppercase, str::to_uppercase)),
+    Function("UPPER", 1..=1, |call| case::recase(call, true)),
 ];
 
 /// The first byte, which is signed in Java.
@@ -79,23 +80,6 @@ fn concat(call: Call) -> Checked {
         texts(rows, |row, out| {
             for part in &parts {
                 out.push_str(part(row)?);
-            }
-            Some(())
-        })
-    }))
-}
-
-fn recase(call: Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Checked {
-    let value = call.text(0)?;
-    Ok(Kernel::new(call.name, value.sql_type.clone()).call(vec![value], move |args, rows| {
-        let text = args[0].text();
-        texts(rows, |row, out| {
-            let text = text(row)?;
-            if text.is_ascii() {
-                out.push_str(text);
-                ascii(out);
-            } else {
-                out.push_str(&unicode(text));
             }
             Some(())
         })

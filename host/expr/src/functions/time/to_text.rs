@@ -55,9 +55,21 @@ fn format(
     let kernel = Kernel::new(call.name, SqlType::STRING).fallible_if(prepared.varies());
     Ok(kernel.call(vec![time, pattern], move |args, rows| {
         let (time, mut patterns) = (args[0].values::<Decimal128Type>(), prepared.over(&args[1]));
+        // Neighbouring rows often fall in one second, and then have one text.
+        let is_coarse =
+            !prepared.varies() && patterns.get(0).is_some_and(|it| !it.shows_fractions());
+        let (mut latest_second, mut latest) = (None, String::new());
         let written = texts(rows, |row, out| {
             let time = time(row)?;
-            patterns.get(row).map(|pattern| pattern.write(time, zone, out))
+            let second =
+                u64::try_from(time).ok().filter(|_| is_coarse).map(|it| it / 1_000_000_000);
+            if second.is_none() || second != latest_second {
+                latest.clear();
+                latest_second = second;
+                patterns.get(row)?.write(time, zone, &mut latest);
+            }
+            out.push_str(&latest);
+            Some(())
         });
         patterns.finish().and(written)
     }))

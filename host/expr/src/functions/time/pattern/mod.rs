@@ -55,6 +55,11 @@ impl Pattern {
         })
     }
 
+    /// Whether two times within one second can be written differently.
+    pub fn shows_fractions(&self) -> bool {
+        refuse(&self.items, |field| b"SnNA".contains(&field.letter)).is_err()
+    }
+
     fn compile(
         text: &str,
         dialect: Dialect,
