@@ -96,3 +96,14 @@ fn expressions_are_equal_by_content() {
         }
     }
 }
+
+#[test]
+fn a_field_is_unread_only_if_nothing_takes_it_or_its_whole_row() {
+    let unread = |sql: &str| graph(sql).reads().next().unwrap().1.unread_fields.clone();
+    assert_eq!(unread("SELECT t.r.y FROM t WHERE a > 0;"), [(3, 0)]);
+    assert_eq!(unread("SELECT t.r.x, COUNT(*) FROM t GROUP BY t.r.x;"), [(3, 1)]);
+    assert_eq!(unread("SELECT t.r.y FROM t WHERE t.r.x > 0;"), []);
+    assert_eq!(unread("SELECT t.r.y FROM t; SELECT r FROM t WHERE a > 0;"), []);
+    assert_eq!(unread("SELECT t.r.y FROM t WHERE r IS NOT NULL;"), []);
+    assert_eq!(unread("SELECT t.r.y, q.r.x FROM t JOIN t AS q ON t.a = q.b;"), []);
+}

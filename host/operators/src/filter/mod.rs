@@ -1,7 +1,7 @@
 //! Keeps the rows for which a condition holds.
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
-use arrow::compute::FilterBuilder;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray};
+use arrow::compute::{FilterBuilder, FilterPredicate};
 use mqflow_expr::logic::where_true;
 use mqflow_expr::{EvalError, shared};
 use mqflow_planner::graph;
@@ -63,9 +63,25 @@ impl Transform for Filter {
             })
         };
         Ok(only(Rows {
-            columns: kept.map(|column| filter.filter(column)).collect::<Result<_, _>>()?,
+            columns: kept.map(|column| filtered(column, &filter)).collect::<Result<_, _>>()?,
             kinds: passed.set_indices().map_while(kind).collect(),
             messages: passed.set_indices().map(|row| rows.messages[row]).collect(),
         }))
+    }
+}
+
+/// Copies no field that is all NULL, as the unread fields of a ROW are.
+fn filtered(column: &ArrayRef, filter: &FilterPredicate) -> Result<ArrayRef, EvalError> {
+    match column.as_struct_opt().filter(|rows| rows.num_columns() > 0) {
+        Some(rows) => {
+            let fields = rows.columns().iter().map(|field| filtered(field, filter));
+            let nulls = filter.filter_nulls(rows.nulls());
+            let fields = fields.collect::<Result<_, _>>()?;
+            Ok(shared(StructArray::try_new(rows.fields().clone(), fields, nulls)?))
+        }
+        None if column.null_count() == column.len() && !column.data_type().is_nested() => {
+            Ok(column.slice(0, filter.count()))
+        }
+        None => Ok(filter.filter(column)?),
     }
 }

@@ -7,7 +7,8 @@ use mqflow_types::Field;
 
 use super::drafts::{self, Draft, Kind};
 use super::steps::{self, positioned};
-use super::{Edge, Graph, Node, NodeId, Operation, Project, Read, Write, describe, junctions};
+use super::{Edge, Graph, Node, NodeId, Operation, Project, Read, Write};
+use super::{describe, junctions, unread_fields};
 use crate::Table;
 use crate::query::{Feed, Flow, Junction, Origin, Role, Step};
 
@@ -101,7 +102,13 @@ fn read(draft: &Draft<'_>, Write { zone, rules, .. }: &Write) -> Read {
     for (used, column) in used.iter_mut().zip(table.iter().flat_map(|table| &table.columns)) {
         *used |= is_normalized && column.metadata.is_none();
     }
-    Read { table, zone: *zone, used, watermark, event_time, rules: *rules }
+    let values = event_time.iter().chain(&watermark).chain(draft.values_of_read.iter().copied());
+    let unread_fields = table
+        .as_ref()
+        .filter(|_| !is_normalized)
+        .map(|it| unread_fields::of(it, values))
+        .unwrap_or_default();
+    Read { table, zone: *zone, used, unread_fields, watermark, event_time, rules: *rules }
 }
 
 /// Adds the projection that ends each feed. Gives the junction's operation, inputs and slots.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mqflow_expr::Typed;
+use mqflow_expr::{Expr, Typed};
 
 use super::{Statement, Write, junctions};
 use crate::query::{Flow, Junction, Origin, Role, Step};
@@ -18,6 +18,8 @@ pub struct Draft<'a> {
     /// The slots that its children read or pass on.
     pub needed: BTreeSet<usize>,
     pub needs_watermarks: bool,
+    /// For a read, all that is computed from its slots, up to the next junction or end.
+    pub values_of_read: Vec<&'a Expr>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,13 +99,27 @@ impl<'a> Merger<'a> {
             .first()
             .map_or(&mut self.reads, |parent| &mut self.drafts[*parent].children)
             .push(new);
-        let (children, needed, needs_watermarks) = Default::default();
-        self.drafts.push(Draft { kind, flow, parents, children, needed, needs_watermarks });
+        let (children, needed, needs_watermarks, values_of_read) = Default::default();
+        self.drafts.push(Draft {
+            kind,
+            flow,
+            parents,
+            children,
+            needed,
+            needs_watermarks,
+            values_of_read,
+        });
         new
     }
 }
 
 fn mark_needed(drafts: &mut [Draft<'_>]) {
+    // For each draft, the one whose slots it has.
+    let mut origins = Vec::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        let is_step = matches!(draft.kind, Kind::Step(_));
+        origins.push(if is_step { origins[draft.parents[0]] } else { index });
+    }
     for index in (0..drafts.len()).rev() {
         let (earlier, [draft, ..]) = drafts.split_at_mut(index) else { continue };
         draft.needs_watermarks |= match draft.kind {
@@ -116,31 +132,32 @@ fn mark_needed(drafts: &mut [Draft<'_>]) {
             }
             _ => false,
         };
-        for (parent, mut wanted) in draft.parents.iter().zip(wanted_of_parents(draft)) {
+        for (parent, values) in draft.parents.iter().zip(values_of_parents(draft)) {
+            let mut wanted = BTreeSet::from_iter(values.iter().flat_map(|value| value.columns()));
+            if let Kind::Step(step) = draft.kind {
+                wanted.extend(&draft.needed);
+                // A sibling may fill the same slots with something else.
+                wanted.retain(|slot| !step.filled_slots().contains(slot));
+            }
+            earlier[origins[*parent]].values_of_read.extend(values);
             earlier[*parent].needed.append(&mut wanted);
             earlier[*parent].needs_watermarks |= draft.needs_watermarks;
         }
     }
 }
 
-fn wanted_of_parents(draft: &Draft<'_>) -> Vec<BTreeSet<usize>> {
-    fn slots_of<'v>(values: impl IntoIterator<Item = &'v Typed>) -> BTreeSet<usize> {
-        values.into_iter().flat_map(|value| value.expr.columns()).collect()
+/// For each parent, what the draft computes from its slots.
+fn values_of_parents<'a>(draft: &Draft<'a>) -> Vec<Vec<&'a Expr>> {
+    fn exprs<'v>(values: impl IntoIterator<Item = &'v Typed>) -> Vec<&'v Expr> {
+        values.into_iter().map(|value| &value.expr).collect()
     }
     match draft.kind {
         Kind::Read(_) => Vec::new(),
-        Kind::End { values, .. } => vec![slots_of(values)],
+        Kind::End { values, .. } => vec![exprs(values)],
         Kind::Junction(junction) => {
             let kept = junction.feeds.iter().zip(junctions::kept_columns(junction, &draft.needed));
-            kept.map(|(feed, kept)| slots_of(kept.iter().map(|at| &feed.columns[*at].value)))
-                .collect()
+            kept.map(|(feed, kept)| exprs(kept.iter().map(|at| &feed.columns[*at].value))).collect()
         }
-        Kind::Step(step) => {
-            let mut wanted = draft.needed.clone();
-            wanted.append(&mut slots_of(step.values().filter(|_| !step.is_unused(&draft.needed))));
-            // A sibling may fill the same slots with something else.
-            wanted.retain(|slot| !step.filled_slots().contains(slot));
-            vec![wanted]
-        }
+        Kind::Step(step) => vec![exprs(step.values().filter(|_| !step.is_unused(&draft.needed)))],
     }
 }

@@ -16,6 +16,7 @@ mod pattern;
 mod simplify;
 mod sinks;
 mod steps;
+mod unread_fields;
 mod updating;
 
 use mqflow_types::Field;

@@ -37,6 +37,8 @@ pub struct Read {
     pub zone: SessionZone,
     /// Per column, whether any node reads it.
     pub used: Vec<bool>,
+    /// The fields of ROW columns that no node reads, each as its column and its place in that.
+    pub unread_fields: Vec<(usize, usize)>,
     /// The `WATERMARK` expression, where a later node needs watermarks.
     pub watermark: Option<Expr>,
     /// The column that it is declared for, in the same case.

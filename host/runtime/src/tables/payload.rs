@@ -21,6 +21,8 @@ pub struct BoundPayload {
     pub columns: Vec<usize>,
     /// Per column, whether the job reads it.
     pub used: Vec<bool>,
+    /// The fields of ROW columns that it does not read, each as its column and its place in that.
+    pub unread_fields: Vec<(usize, usize)>,
     /// The keys of the format's metadata that the job reads.
     pub metadata: Vec<String>,
     pub registry: Option<SchemaRegistry>,
@@ -123,6 +125,7 @@ impl BoundPayload {
             format,
             columns: payload.columns.clone(),
             used: vec![false; payload.columns.len()],
+            unread_fields: Vec::new(),
             metadata: Vec::new(),
             registry: registry.transpose()?,
             fields: fields.ok_or_else(|| Error::fatal("the connector named a column too many"))?,
@@ -146,7 +149,9 @@ impl BoundPayload {
         let Self { fields, used, metadata, options, zone, .. } = self;
         let request =
             DecodeRequest { fields, used, metadata, options, zone: *zone, strict: self.strict };
-        self.format.decoder(&request)
+        let mut decoder = self.format.decoder(&request)?;
+        self.unread_fields.iter().for_each(|(column, field)| decoder.leave_out(*column, *field));
+        Ok(decoder)
     }
 
     pub fn encoder(&self) -> Result<Box<dyn Encoder>> {

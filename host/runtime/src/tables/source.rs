@@ -154,6 +154,17 @@ impl Source {
         self.plan.has_upserts && !self.value.is_rows()
     }
 
+    /// Spares the format these fields of the table's ROW columns, unless whole rows are compared.
+    pub fn leave_out(&mut self, fields: &[(usize, usize)]) {
+        if matches!(self.changes(), Changes::Inserts) && self.repeats.is_none() {
+            for (column, field) in fields {
+                if let ColumnOrigin::Value(index) = self.origins[*column] {
+                    self.value.unread_fields.push((index, *field));
+                }
+            }
+        }
+    }
+
     pub fn set_watermark(&mut self, watermark: Option<Expr>) {
         let options = &self.endpoint.request.options;
         self.plan.warnings.extend(watermarks::warnings(options, watermark.is_some()));

@@ -57,10 +57,11 @@ impl Stage {
             writes.index_of(write.table.clone().unwrap_or_else(result), write.zone)
         }));
         let (mut sources, mut changes) = (Vec::new(), HashMap::new());
-        for (id, Read { table, zone, used, watermark, .. }) in graph.reads() {
+        for (id, Read { table, zone, used, unread_fields, watermark, .. }) in graph.reads() {
             let table = table.clone().unwrap_or_else(implicit::one_row_table);
             let mut source =
                 Source::new(&table, *zone, used, settings.parallelism, sharing, registry)?;
+            source.leave_out(unread_fields);
             source.set_watermark(watermark.clone());
             if let Some(table) = dead_letters::table_of(&source, declared)? {
                 let sink = writes.index_of(table.clone(), *zone);

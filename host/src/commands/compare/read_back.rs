@@ -102,6 +102,7 @@ impl<'a> ReadBack<'a> {
             table: Some(table.clone()),
             zone,
             used,
+            unread_fields: Vec::new(),
             watermark: None,
             event_time: None,
             rules,
