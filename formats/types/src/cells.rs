@@ -7,7 +7,8 @@ use arrow::datatypes::{
     Int64Type, Time32MillisecondType,
 };
 
-use crate::{Row, Value};
+use crate::cell::pack_value;
+use crate::{Cell, Row, Value};
 
 pub struct Cells<'a> {
     nulls: Option<&'a NullBuffer>,
@@ -81,6 +82,34 @@ impl<'a> Cells<'a> {
         match self.data {
             Data::Text(texts) if !self.is_null(row) => Some(texts.value(row)),
             _ => None,
+        }
+    }
+
+    /// Without a copy. `None` for a list or a row.
+    #[inline(always)]
+    pub fn cell(&self, row: usize) -> Option<Cell<'a>> {
+        Some(match self.data {
+            _ if self.is_null(row) => Cell::Null,
+            Data::Null => Cell::Null,
+            Data::Boolean(values) => Cell::Boolean(values.value(row)),
+            Data::Int8(values) => Cell::Integer(values[row].into()),
+            Data::Int16(values) => Cell::Integer(values[row].into()),
+            Data::Int32(values) => Cell::Integer(values[row].into()),
+            Data::Int64(values) => Cell::Integer(values[row]),
+            Data::Float32(values) => Cell::Float(values[row].into()),
+            Data::Float64(values) => Cell::Float(values[row]),
+            Data::Decimal(values) => Cell::Decimal(values[row]),
+            Data::Text(values) => Cell::Text(values.value(row).as_bytes()),
+            Data::Bytes(values) => Cell::Bytes(values.value(row)),
+            Data::List(..) | Data::Row(_) => return None,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn pack(&self, row: usize, out: &mut Vec<u8>) {
+        match self.cell(row) {
+            Some(cell) => cell.pack(out),
+            None => pack_value(&self.value(row), out),
         }
     }
 

@@ -8,7 +8,7 @@ use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
 
 use crate::value::canonical;
-use crate::{Cells, Row, SqlType, Value};
+use crate::{Cell, Cells, Row, SqlType, Value};
 
 /// The key of each row of a batch.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,11 +24,16 @@ impl Keys {
         let mut bytes = Vec::with_capacity(rows * columns.len() * 12);
         let end_of = |row| {
             for (column, sql_type) in columns.iter().zip(types) {
-                if let Some(text) = column.text(row) {
-                    bytes.push(1);
-                    write_bytes(&mut bytes, text.as_bytes());
-                } else {
-                    write(&mut bytes, &column.value(row), sql_type);
+                match column.cell(row) {
+                    Some(Cell::Text(text)) => {
+                        bytes.push(1);
+                        write_bytes(&mut bytes, text);
+                    }
+                    Some(Cell::Integer(value)) => {
+                        bytes.push(1);
+                        write_signed(&mut bytes, value.into());
+                    }
+                    _ => write(&mut bytes, &column.value(row), sql_type),
                 }
             }
             bytes.len()
@@ -43,6 +48,7 @@ impl Keys {
         &self.bytes[start..self.ends[row]]
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -51,6 +57,7 @@ impl Keys {
         self.ends.is_empty()
     }
 
+    #[inline]
     pub fn push(&mut self, key: &[u8]) {
         self.bytes.extend_from_slice(key);
         self.ends.push(self.bytes.len());
@@ -119,15 +126,18 @@ fn write(out: &mut Vec<u8>, value: &Value, sql_type: &SqlType) {
     }
 }
 
+#[inline]
 fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     write_unsigned(out, bytes.len() as u128);
     out.extend_from_slice(bytes);
 }
 
+#[inline]
 fn write_signed(out: &mut Vec<u8>, value: i128) {
     write_unsigned(out, ((value << 1) ^ (value >> 127)) as u128);
 }
 
+#[inline]
 fn write_unsigned(out: &mut Vec<u8>, mut value: u128) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);

@@ -14,6 +14,7 @@ pub enum RowKind {
 
 impl RowKind {
     /// Whether it puts its row into the table, and does not take it out.
+    #[inline]
     pub fn is_addition(self) -> bool {
         matches!(self, Self::Insert | Self::UpdateAfter)
     }

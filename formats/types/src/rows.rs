@@ -19,6 +19,7 @@ pub struct Rows {
 }
 
 impl Rows {
+    #[inline]
     pub fn kind(&self, index: usize) -> RowKind {
         self.kinds.get(index).copied().unwrap_or(RowKind::Insert)
     }

@@ -38,26 +38,32 @@ impl Value {
         Cells::of(column).value(row)
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    #[inline]
     pub fn as_boolean(&self) -> Option<bool> {
         if let Self::Boolean(value) = self { Some(*value) } else { None }
     }
 
+    #[inline]
     pub fn as_integer(&self) -> Option<i64> {
         if let Self::Integer(value) = self { Some(*value) } else { None }
     }
 
+    #[inline]
     pub fn as_float(&self) -> Option<f64> {
         if let Self::Float(value) = self { Some(*value) } else { None }
     }
 
+    #[inline]
     pub fn as_decimal(&self) -> Option<i128> {
         if let Self::Decimal(value) = self { Some(*value) } else { None }
     }
 
+    #[inline]
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(value) = self { Some(value) } else { None }
     }
@@ -79,14 +85,19 @@ impl Value {
 
 /// Java's order, by UTF-16 units: U+E000 to U+FFFF come after all else.
 pub fn text_order(left: &str, right: &str) -> Ordering {
+    bytes_order(left.as_bytes(), right.as_bytes())
+}
+
+pub(crate) fn bytes_order(left: &[u8], right: &[u8]) -> Ordering {
     let rank = |byte: u8| (matches!(byte, 0xEE | 0xEF), byte);
-    match left.bytes().zip(right.bytes()).find(|(a, b)| a != b) {
-        Some((a, b)) => rank(a).cmp(&rank(b)),
+    match left.iter().zip(right).find(|(a, b)| a != b) {
+        Some((a, b)) => rank(*a).cmp(&rank(*b)),
         None => left.len().cmp(&right.len()),
     }
 }
 
 /// Java's one NaN for any, as processors differ in which they make.
+#[inline]
 pub(crate) fn canonical(number: f64) -> f64 {
     if number.is_nan() { f64::from_bits(0x7FF8 << 48) } else { number }
 }
@@ -94,6 +105,7 @@ pub(crate) fn canonical(number: f64) -> f64 {
 /// NULL is lowest. Floats are in the order of Java's `Double.compare`: -0.0 is below 0.0, and NaN
 /// is highest and equals itself.
 impl Ord for Value {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Boolean(a), Self::Boolean(b)) => a.cmp(b),
@@ -109,14 +121,17 @@ impl Ord for Value {
 }
 
 impl PartialOrd for Value {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
 impl PartialEq for Value {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => a == b,
             (Self::Text(a), Self::Text(b)) => a == b,
             (Self::List(a), Self::List(b)) | (Self::Row(a), Self::Row(b)) => a == b,
             _ => self.cmp(other).is_eq(),
@@ -144,6 +159,7 @@ impl Hash for Value {
 macro_rules! values {
     ($($from:ty => $variant:ident),*) => {$(
         impl From<$from> for Value {
+            #[inline]
             fn from(value: $from) -> Self {
                 Self::$variant(value.into())
             }

@@ -2,7 +2,10 @@
 
 use arrow::array::{Array, ArrayRef};
 use mqflow_formats_testkit::tables::{Table, nested_types, scalar_types, schemas, tables};
-use mqflow_types::{Field, Keys, Row, RowKind, Rows, RowsBuilder, SqlType, Value, bitmap};
+use mqflow_types::{
+    Cell, Cells, Field, Keys, Packed, Row, RowKind, RowPart, Rows, RowsBuilder, SqlType, Value,
+    bitmap,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -69,6 +72,38 @@ proptest! {
         let built = build(&types, &values);
         prop_assert_eq!(built.columns, rows.columns);
         prop_assert_eq!(built.messages, rows.messages);
+    }
+
+    #[test]
+    fn packed_rows_are_stored_compared_and_built_as_their_values((types, rows) in any_table()) {
+        let (cells, values) = (Cells::of_all(&rows.columns), all(&rows));
+        let (first, mut builder) = (Packed::of(&values[0]), RowsBuilder::new(&types));
+        for _ in 0..2 {
+            for (at, row) in values.iter().enumerate() {
+                let packed = Packed::at(&cells, at, &mut Vec::new());
+                prop_assert_eq!(&Row::from_iter(packed.cells().map(Cell::to_value)), row);
+                prop_assert_eq!(packed == first, *row == values[0]);
+                for (column, value) in row.iter().enumerate() {
+                    let order = packed.get(column).order(first.get(column));
+                    prop_assert_eq!(order, value.cmp(&values[0][column]));
+                }
+                let stored = postcard::to_stdvec(&packed).unwrap();
+                prop_assert_eq!(&postcard::from_bytes::<Row>(&stored).unwrap(), row);
+                let stored = postcard::to_stdvec(row).unwrap();
+                prop_assert!(postcard::from_bytes::<Packed>(&stored).unwrap() == packed);
+                builder.begin(RowKind::Insert);
+                packed.add_to(&mut builder);
+            }
+            prop_assert_eq!(&builder.finish().unwrap().columns, &rows.columns);
+        }
+    }
+
+    #[test]
+    fn a_packed_value_keeps_its_stored_bytes(length in 250..260usize, wide: i128, shift in 0..128u32) {
+        let number = wide >> shift;
+        let text = Value::from("x".repeat(length));
+        let row = vec![Value::List(vec![text.clone()]), text, number.into(), (number as i64).into()];
+        prop_assert_eq!(postcard::to_stdvec(&Packed::of(&row)), postcard::to_stdvec(&row));
     }
 
     #[test]

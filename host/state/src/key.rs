@@ -11,6 +11,7 @@ pub enum Key {
 }
 
 impl Key {
+    #[inline]
     pub fn new(key: &[u8]) -> Self {
         if key.len() > INLINE_BYTES {
             return Self::Boxed(key.into());
@@ -20,6 +21,7 @@ impl Key {
         Self::Inline(key.len() as u8, bytes)
     }
 
+    #[inline]
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Inline(..) => 0,

@@ -19,6 +19,15 @@ pub type Outcome<T = ()> = Result<T, EvalError>;
 #[derive(Debug, Clone, Serialize, Deserialize, GetSize)]
 pub struct Accumulator(pub(super) State);
 
+impl Accumulator {
+    /// The result of a COUNT, which is quicker to read here than by [`Aggregate::value`].
+    #[inline]
+    pub fn count(&self) -> Option<i64> {
+        let state = if let State::Distinct(distinct) = &self.0 { &distinct.inner } else { &self.0 };
+        if let State::Count(count) = state { Some(count.0) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Change {
     Add = 1,

@@ -11,6 +11,7 @@ mod framed_variance;
 mod json_object;
 mod percentile;
 mod places;
+mod seen;
 mod sequences;
 mod sums;
 #[cfg(test)]

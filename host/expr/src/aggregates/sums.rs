@@ -43,7 +43,7 @@ fn is_null(call: &Aggregate, count: i64) -> bool {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, GetSize)]
-pub(super) struct Count(i64);
+pub(super) struct Count(pub i64);
 
 impl Fold for Count {
     fn change(&mut self, _: &Aggregate, row: &[Value], change: Change) -> Outcome {

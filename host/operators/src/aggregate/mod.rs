@@ -4,7 +4,7 @@ mod mini_batch;
 
 use mqflow_planner::graph::GroupAggregate;
 use mqflow_state::{AnyTable, Table};
-use mqflow_types::{Cells, Keys, Row, RowKind, Rows, Value};
+use mqflow_types::{Cells, Keys, Row, RowKind, RowPart, Rows, RowsBuilder};
 
 use self::mini_batch::Folding;
 use crate::kit::{Calls, KeyColumns, Output, Totals};
@@ -48,13 +48,12 @@ impl Sender {
 
     fn send(
         &mut self,
-        key: &[Value],
+        key: &impl RowPart,
         before: Option<&Row>,
         after: Option<&Row>,
         task: &mut dyn Task,
     ) -> Result<(), OperatorError> {
-        let mut push =
-            |kind, results: &Row| self.output.push(kind, key.iter().chain(results), task);
+        let mut push = |kind, results: &Row| self.output.push_row(kind, &(key, results), task);
         match (before, after) {
             (None, None) => Ok(()),
             (None, Some(after)) => push(RowKind::Insert, after),
@@ -62,6 +61,20 @@ impl Sender {
             (Some(before), Some(after)) => {
                 push(RowKind::UpdateBefore, before)?;
                 push(RowKind::UpdateAfter, after)
+            }
+        }
+    }
+}
+
+/// The key of one row of a batch.
+struct KeyAt<'a>(&'a [Cells<'a>], usize);
+
+impl RowPart for KeyAt<'_> {
+    fn add_to(&self, rows: &mut RowsBuilder) {
+        for cells in self.0 {
+            match cells.cell(self.1) {
+                Some(cell) => rows.add_cell(cell),
+                None => rows.add(&cells.value(self.1)),
             }
         }
     }
@@ -78,8 +91,12 @@ impl Operator for Aggregate {
         let Self { calls, key_columns, sender, table, .. } = self;
         let key_cells = Cells::of_all(&rows.columns[..self.key_count]);
         let (mut batch, expiry) = (calls.over(rows), sender.ttl.expiry(task.now()));
-        let (mut key_values, mut before, mut after) = (Row::new(), Row::new(), Row::new());
+        let (mut before, mut after) = (Row::new(), Row::new());
+        // Whose results `after` has.
+        let (mut last_key, are_built_in) = (None, calls.are_built_in());
         for index in 0..keys.len() {
+            let touch = |totals: &Option<Totals>| totals.as_ref().map_or(0, Totals::touch);
+            table.warm((index, keys.len()), |at| keys.get(at), touch);
             let key = keys.get(index);
             if !rows.kind(index).is_addition() && table.get(key)?.is_none() {
                 task.count("unmatched_retractions", 1);
@@ -90,10 +107,13 @@ impl Operator for Aggregate {
             let had_rows = entry.is_some();
             let totals = entry.get_or_insert_with(|| calls.start());
             before.clear();
-            after.clear();
-            if had_rows {
+            if had_rows && last_key == Some(key) {
+                std::mem::swap(&mut before, &mut after);
+            } else if had_rows {
                 calls.results(totals, &mut before).map_err(fault)?;
             }
+            after.clear();
+            last_key = are_built_in.then_some(key);
             batch.apply(totals, &[index as u32]).map_err(fault)?;
             let has_rows = totals.rows > 0;
             if has_rows {
@@ -104,9 +124,7 @@ impl Operator for Aggregate {
             }
             let (before, after) = (had_rows.then_some(&before), has_rows.then_some(&after));
             if sender.is_news(before, after) {
-                key_values.clear();
-                key_values.extend(key_cells.iter().map(|cells| cells.value(index)));
-                sender.send(&key_values, before, after, task)?;
+                sender.send(&KeyAt(&key_cells, index), before, after, task)?;
             }
         }
         sender.output.flush(task)

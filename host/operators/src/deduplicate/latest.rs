@@ -2,7 +2,7 @@
 
 use get_size2::GetSize;
 use mqflow_state::{AnyTable, Table};
-use mqflow_types::{Cells, Keys, Row, RowKind, Rows};
+use mqflow_types::{Cells, Keys, Packed, RowKind, Rows};
 use serde::{Deserialize, Serialize};
 
 use super::{RANK, times_of};
@@ -20,7 +20,7 @@ pub struct Latest {
 /// Checkpoints store it.
 #[derive(Default, Serialize, Deserialize, GetSize)]
 struct Kept {
-    row: Row,
+    row: Packed,
     /// By arrival, all rows have the time 0.
     time: i64,
     is_update: bool,
@@ -41,30 +41,29 @@ impl Operator for Latest {
         keys: &Keys,
         task: &mut dyn Task,
     ) -> Result<(), OperatorError> {
-        let (cells, mut row) = (Cells::of_all(&rows.columns), Row::new());
+        let (cells, mut buffer) = (Cells::of_all(&rows.columns), Vec::new());
         let times = self.time.map(|column| times_of(&rows.columns[column], task));
         let expiry = self.ttl.expiry(task.now());
         let skips_repeats = self.time.is_none() && !self.ttl.is_set();
         for index in 0..keys.len() {
+            self.table.warm((index, keys.len()), |at| keys.get(at), |kept| kept.time as usize);
             let Some(time) = times.as_ref().map_or(Some(0), |times| times[index]) else { continue };
             let mut kept = self.table.entry(keys.get(index))?;
             let is_update = !kept.is_new();
             if is_update && time < kept.time {
                 continue;
             }
-            row.clear();
-            row.reserve_exact(cells.len());
-            row.extend(cells.iter().map(|cells| cells.value(index)));
+            let row = Packed::at(&cells, index, &mut buffer);
             if is_update {
                 // Flink compares the rows' kinds too, so it knows a repeat only of an insert.
                 if skips_repeats && !kept.is_update && row == kept.row {
                     continue;
                 }
-                self.output.push(RowKind::UpdateBefore, kept.row.iter().chain([RANK]), task)?;
+                self.output.push_row(RowKind::UpdateBefore, &(&kept.row, RANK), task)?;
             }
             let kind = if is_update { RowKind::UpdateAfter } else { RowKind::Insert };
-            self.output.push(kind, row.iter().chain([RANK]), task)?;
-            row = std::mem::replace(&mut *kept, Kept { row, time, is_update }).row;
+            self.output.push_row(kind, &(&row, RANK), task)?;
+            *kept = Kept { row, time, is_update };
             kept.set_expiry(expiry);
         }
         self.output.flush(task)
@@ -85,7 +84,7 @@ mod tests {
 
     #[test]
     fn stored_bytes_never_change() {
-        let kept = Kept { row: vec!["a".into()], time: -2, is_update: true };
+        let kept = Kept { row: Packed::of(&["a".into()]), time: -2, is_update: true };
         assert_eq!(postcard::to_stdvec(&kept).unwrap(), [1, 5, 1, b'a', 3, 1]);
     }
 }

@@ -1,7 +1,7 @@
 //! What each kind of join gives when a row comes or goes, in Flink's kinds of change.
 
 use mqflow_planner::graph::JoinKind::{self, Anti, Inner, Semi};
-use mqflow_types::Row;
+use mqflow_types::Packed;
 use mqflow_types::RowKind::{self, Delete, Insert};
 
 use super::side::Kept;
@@ -12,7 +12,7 @@ use crate::{OperatorError, Task};
 pub struct Change {
     pub input: usize,
     pub kind: RowKind,
-    pub row: Row,
+    pub row: Packed,
 }
 
 pub struct Changes {
@@ -46,7 +46,8 @@ impl Changes {
             let opposite = if adds { Delete } else { Insert };
             let kind = if self.kind == Semi { change.kind } else { opposite };
             let copies = if turns { other.copies } else { 0 };
-            return (0..copies).try_for_each(|_| self.joined.output.push(kind, &other.row, task));
+            return (0..copies)
+                .try_for_each(|_| self.joined.output.push_row(kind, &other.row, task));
         }
         let kind = match adds {
             true if self.kind != Inner => Insert,
@@ -73,7 +74,7 @@ impl Changes {
         task: &mut dyn Task,
     ) -> Result<(), OperatorError> {
         match (self.kind, input, matches) {
-            (Semi, 0, 1..) | (Anti, 0, 0) => self.joined.output.push(*kind, row, task),
+            (Semi, 0, 1..) | (Anti, 0, 0) => self.joined.output.push_row(*kind, row, task),
             (_, _, 0) if is_outer(self.kind, *input) => {
                 let kind = if kind.is_addition() { Insert } else { Delete };
                 self.joined.push(kind, *input, row, None, task)

@@ -5,7 +5,7 @@ mod side;
 
 use mqflow_planner::graph::{JoinKind, Pairing};
 use mqflow_state::{AnyTable, Entry, Table};
-use mqflow_types::{Cells, Keys, Rows};
+use mqflow_types::{Cells, Keys, Packed, Rows};
 
 use self::changes::{Change, Changes};
 use self::side::{Life, Side};
@@ -42,7 +42,8 @@ impl Join {
         let Change { input, row, .. } = change;
         let Some(sides) = self.table.get(key)? else { return Ok(()) };
         let mut others = sides[1 - input].live(Life { ttl: self.ttls[1 - input], now });
-        let asked = others.try_for_each(|other| self.matcher.ask(*input, row, &other.row));
+        let asked = others
+            .try_for_each(|other| self.matcher.ask_cells(*input, row.cells(), other.row.cells()));
         asked.map_err(|cause| self.keys.fault(key, cause))
     }
 
@@ -53,7 +54,7 @@ impl Join {
         now: i64,
         task: &mut dyn Task,
     ) -> Result<(), OperatorError> {
-        if !self.matcher.can_match(&change.row) {
+        if !self.matcher.can_match_cells(change.row.cells()) {
             return self.changes.of_row(&change, 0, task);
         }
         let (input, adds) = (change.input, change.kind.is_addition());
@@ -103,9 +104,11 @@ impl Operator for Join {
     ) -> Result<(), OperatorError> {
         let (cells, now) = (Cells::of_all(&rows.columns), task.now());
         // A batch adds and removes no row of the other input, so its pairs are known ahead.
-        let mut asked = Vec::new();
+        let (mut asked, mut buffer) = (Vec::new(), Vec::new());
         for at in 0..keys.len() {
-            let change = Change { input, kind: rows.kind(at), row: Cells::row(&cells, at) };
+            self.table.warm((at, keys.len()), |at| keys.get(at), |[a, b]| a.touch() ^ b.touch());
+            let row = Packed::at(&cells, at, &mut buffer);
+            let change = Change { input, kind: rows.kind(at), row };
             if !self.matcher.has_condition() {
                 self.apply(keys.get(at), change, now, task)?;
                 continue;

@@ -7,7 +7,7 @@ use mqflow_expr::EvalError;
 use mqflow_expr::aggregates::Accumulator;
 use mqflow_expr::logic::where_true;
 use mqflow_planner::graph::Call;
-use mqflow_types::{RowKind, Rows, Value};
+use mqflow_types::{Cells, RowKind, Rows, Value};
 use serde::{Deserialize, Serialize};
 
 pub struct Calls {
@@ -26,15 +26,35 @@ pub struct Totals {
 /// The calls, with the columns that they read of one batch.
 pub struct Batch<'a> {
     calls: &'a [Call],
-    /// For each call, its arguments and the rows that its FILTER lets through.
-    inputs: Vec<(Vec<ArrayRef>, Option<BooleanBuffer>)>,
+    inputs: Vec<Input<'a>>,
     kinds: &'a [RowKind],
     passing: Vec<u32>,
+}
+
+/// Of one call.
+struct Input<'a> {
+    arguments: Vec<ArrayRef>,
+    /// The rows that its FILTER lets through.
+    filter: Option<BooleanBuffer>,
+    /// The argument of a built-in function that has one. A single row is read quicker from here.
+    only: Option<Cells<'a>>,
+}
+
+impl Totals {
+    /// Reads each accumulator, for the sake of the cache.
+    pub fn touch(&self) -> usize {
+        self.accumulators.iter().fold(0, |all, it| all ^ it.count().unwrap_or(0) as usize)
+    }
 }
 
 impl Calls {
     pub fn new(calls: Vec<Call>, retracts: bool) -> Self {
         Self { calls, retracts }
+    }
+
+    /// Then the same totals always give the same results.
+    pub fn are_built_in(&self) -> bool {
+        self.calls.iter().all(|call| call.aggregate.user_function().is_none())
     }
 
     pub fn start(&self) -> Totals {
@@ -48,7 +68,12 @@ impl Calls {
     pub fn over<'a>(&'a self, rows: &'a Rows) -> Batch<'a> {
         let inputs = self.calls.iter().map(|call| {
             let arguments = call.arguments.iter().map(|at| rows.columns[*at].clone()).collect();
-            (arguments, call.filter.map(|at| where_true(rows.columns[at].as_boolean())))
+            let filter = call.filter.map(|at| where_true(rows.columns[at].as_boolean()));
+            let only = match (&call.arguments[..], call.aggregate.user_function()) {
+                ([at], None) => Some(Cells::of(&rows.columns[*at])),
+                _ => None,
+            };
+            Input { arguments, filter, only }
         });
         let (inputs, passing) = (inputs.collect(), Vec::new());
         Batch { calls: &self.calls, inputs, kinds: &rows.kinds, passing }
@@ -84,7 +109,10 @@ impl Calls {
     /// Appends each call's result.
     pub fn results(&self, totals: &Totals, row: &mut Vec<Value>) -> Result<(), EvalError> {
         for (call, accumulator) in self.calls.iter().zip(&totals.accumulators) {
-            row.push(call.aggregate.value(accumulator)?);
+            match accumulator.count() {
+                Some(count) => row.push(Value::Integer(count)),
+                None => row.push(call.aggregate.value(accumulator)?),
+            }
         }
         Ok(())
     }
@@ -110,17 +138,24 @@ impl Batch<'_> {
     ) -> Result<(), EvalError> {
         totals.rows += if adds { rows.len() as i64 } else { -(rows.len() as i64) };
         let calls = self.calls.iter().zip(&self.inputs).zip(&mut totals.accumulators);
-        for ((call, (arguments, filter)), accumulator) in calls {
-            let mut rows = rows;
-            if let Some(filter) = filter {
-                self.passing.clear();
-                self.passing.extend(rows.iter().filter(|row| filter.value(**row as usize)));
-                rows = &self.passing;
+        for ((call, Input { arguments, filter, only }), accumulator) in calls {
+            let (aggregate, mut rows) = (&call.aggregate, rows);
+            match (filter, rows) {
+                (Some(filter), [row]) if !filter.value(*row as usize) => continue,
+                (None, _) | (_, [_]) => {}
+                (Some(filter), _) => {
+                    self.passing.clear();
+                    self.passing.extend(rows.iter().filter(|row| filter.value(**row as usize)));
+                    rows = &self.passing;
+                }
             }
-            if adds {
-                call.aggregate.add(accumulator, arguments, rows)?;
-            } else if !call.ignores_retractions {
-                call.aggregate.retract(accumulator, arguments, rows)?;
+            match (adds, only, rows) {
+                (true, Some(cells), [row]) => {
+                    aggregate.add_row(accumulator, &[cells.value(*row as usize)])?;
+                }
+                (true, ..) => aggregate.add(accumulator, arguments, rows)?,
+                _ if call.ignores_retractions => {}
+                _ => aggregate.retract(accumulator, arguments, rows)?,
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Puts the rows of a join's two inputs side by side.
 
 use mqflow_planner::graph::JoinKind;
-use mqflow_types::{Row, RowKind, Value};
+use mqflow_types::{Row, RowKind, RowPart, Value};
 
 use super::Output;
 use crate::{OperatorError, Setup, Task};
@@ -29,16 +29,19 @@ impl Joined {
     }
 
     /// A row of `input`, beside one of the other input or beside NULLs.
-    pub fn push(
+    pub fn push<R: RowPart>(
         &mut self,
         kind: RowKind,
         input: usize,
-        own: &Row,
-        other: Option<&Row>,
+        own: &R,
+        other: Option<&R>,
         task: &mut dyn Task,
     ) -> Result<(), OperatorError> {
-        let other = other.unwrap_or(&self.nulls[1 - input]);
-        let (left, right) = if input == 0 { (own, other) } else { (other, own) };
-        self.output.push(kind, left.iter().chain(right), task)
+        match (input, other) {
+            (0, Some(other)) => self.output.push_row(kind, &(own, other), task),
+            (_, Some(other)) => self.output.push_row(kind, &(other, own), task),
+            (0, None) => self.output.push_row(kind, &(own, &self.nulls[1]), task),
+            (_, None) => self.output.push_row(kind, &(&self.nulls[0], own), task),
+        }
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::AsArray;
 use mqflow_expr::logic::where_true;
 use mqflow_expr::{EvalError, Expr};
 use mqflow_planner::graph::Pairing;
-use mqflow_types::{Field, Row, RowKind, Rows, RowsBuilder, Value};
+use mqflow_types::{Cell, Field, Row, RowKind, Rows, RowsBuilder, Value};
 
 use super::is_full;
 use crate::program::Program;
@@ -40,6 +40,10 @@ impl Matcher {
         self.nulls_match.iter().zip(row).all(|(nulls_match, key)| *nulls_match || !key.is_null())
     }
 
+    pub fn can_match_cells<'a>(&self, row: impl Iterator<Item = Cell<'a>>) -> bool {
+        self.nulls_match.iter().zip(row).all(|(nulls_match, key)| *nulls_match || !key.is_null())
+    }
+
     pub fn has_condition(&self) -> bool {
         self.condition.is_some()
     }
@@ -49,10 +53,26 @@ impl Matcher {
         let Some(condition) = &mut self.condition else { return Ok(()) };
         let (left, right) = if input == 0 { (own, other) } else { (other, own) };
         condition.push(left, right);
-        if is_full(condition.pairs.len(), condition.pairs.bytes()) {
-            condition.answer_all()?;
+        condition.answer_if_full()
+    }
+
+    pub fn ask_cells<'a, C: Iterator<Item = Cell<'a>>>(
+        &mut self,
+        input: usize,
+        own: C,
+        other: C,
+    ) -> Result<(), EvalError> {
+        let Some(condition) = &mut self.condition else { return Ok(()) };
+        let (left, right) = if input == 0 { (own, other) } else { (other, own) };
+        condition.pairs.begin(RowKind::Insert);
+        for (mut cells, columns) in [(left, &condition.left), (right, &condition.right)] {
+            let mut passed = 0;
+            for column in columns {
+                condition.pairs.add_cell(cells.nth(column - passed).unwrap_or(Cell::Null));
+                passed = column + 1;
+            }
         }
-        Ok(())
+        condition.answer_if_full()
     }
 
     /// Whether enough pairs are queued that their answers should be taken first.
@@ -120,6 +140,10 @@ impl Condition {
     fn push(&mut self, left: &[Value], right: &[Value]) {
         let left = self.left.iter().map(|at| &left[*at]);
         self.pairs.push(RowKind::Insert, left.chain(self.right.iter().map(|at| &right[*at])));
+    }
+
+    fn answer_if_full(&mut self) -> Result<(), EvalError> {
+        if is_full(self.pairs.len(), self.pairs.bytes()) { self.answer_all() } else { Ok(()) }
     }
 
     fn answer_all(&mut self) -> Result<(), EvalError> {

@@ -20,7 +20,7 @@ pub use self::held::Held;
 pub use self::joined::{Joined, is_outer, sides};
 pub use self::key_columns::KeyColumns;
 pub use self::matcher::Matcher;
-pub use self::order::{compare, compare_by};
+pub use self::order::{compare, compare_at, compare_by, compare_packed};
 pub use self::output::{Output, is_full};
 pub use self::padding::take_or_null;
 pub use self::timeline::Timeline;

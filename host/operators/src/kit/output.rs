@@ -2,10 +2,13 @@
 
 use mqflow_expr::limits::SLICE_BYTES;
 use mqflow_planner::graph::{Changes, Edge};
-use mqflow_types::{RowKind, RowsBuilder, Value};
+use mqflow_types::{RowKind, RowPart, RowsBuilder, Value};
 
 use super::SLICE_ROWS;
 use crate::{OperatorError, Task};
+
+/// A slice of output that is written and read within the processor's cache.
+const CACHED_BYTES: usize = 1 << 20;
 
 pub fn is_full(rows: usize, bytes: usize) -> bool {
     rows >= SLICE_ROWS || bytes >= SLICE_BYTES
@@ -29,17 +32,38 @@ impl Output {
         values: impl IntoIterator<Item = &'a Value>,
         task: &mut dyn Task,
     ) -> Result<(), OperatorError> {
+        self.push_with(kind, |rows| values.into_iter().for_each(|value| rows.add(value)), task)
+    }
+
+    #[inline]
+    pub fn push_row(
+        &mut self,
+        kind: RowKind,
+        row: &(impl RowPart + ?Sized),
+        task: &mut dyn Task,
+    ) -> Result<(), OperatorError> {
+        self.push_with(kind, |rows| row.add_to(rows), task)
+    }
+
+    #[inline]
+    fn push_with(
+        &mut self,
+        kind: RowKind,
+        fill: impl FnOnce(&mut RowsBuilder),
+        task: &mut dyn Task,
+    ) -> Result<(), OperatorError> {
         let is_old_half = kind == RowKind::UpdateBefore;
         if self.has_old_halves || !is_old_half {
-            self.rows.push(kind, values);
+            self.rows.begin(kind);
+            fill(&mut self.rows);
         }
-        // A sink of upserts would take an old half that ends a slice for a delete.
-        let may_end = !is_old_half || is_full(self.rows.len() / 2, self.rows.bytes() / 2);
-        if may_end && is_full(self.rows.len(), self.rows.bytes()) {
-            self.flush(task)
-        } else {
-            Ok(())
-        }
+        let (rows, bytes) = (self.rows.len(), self.rows.bytes());
+        let ends = match is_old_half {
+            // A sink of upserts would take an old half that ends a slice for a delete.
+            true => is_full(rows / 2, bytes / 2),
+            false => rows >= SLICE_ROWS || bytes >= CACHED_BYTES,
+        };
+        if ends { self.flush(task) } else { Ok(()) }
     }
 
     /// Every call of an operator that pushes ends with this.

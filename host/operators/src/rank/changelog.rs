@@ -3,7 +3,7 @@
 //! Indexes count from 0, and ranks from 1.
 
 use mqflow_types::RowKind::{Delete, Insert, UpdateAfter, UpdateBefore};
-use mqflow_types::{Row, RowKind, Value};
+use mqflow_types::{Packed, RowKind, Value};
 
 use super::standings::Standings;
 use crate::kit::Output;
@@ -20,13 +20,16 @@ pub struct Changelog {
     pub is_by_rank: bool,
 }
 
-fn rows_from(standings: &Standings, index: usize) -> impl Iterator<Item = &Row> {
+fn rows_from(standings: &Standings, index: usize) -> impl Iterator<Item = &Packed> {
     let (rows, start) = (standings.rows(), standings.rows().place_of(index));
     start.into_iter().flat_map(|start| rows.iter_from(start)).map(|(_, ranked)| &ranked.row)
 }
 
 /// Each row with the next, if there is one.
-fn pairs_from(standings: &Standings, index: usize) -> impl Iterator<Item = (&Row, Option<&Row>)> {
+fn pairs_from(
+    standings: &Standings,
+    index: usize,
+) -> impl Iterator<Item = (&Packed, Option<&Packed>)> {
     let mut rows = rows_from(standings, index).peekable();
     std::iter::from_fn(move || Some((rows.next()?, rows.peek().copied())))
 }
@@ -68,7 +71,7 @@ impl Changelog {
     pub fn moved(
         &mut self,
         standings: &Standings,
-        old: &Row,
+        old: &Packed,
         (from, to): (usize, usize),
         task: &mut dyn Task,
     ) -> Sent {
@@ -98,7 +101,7 @@ impl Changelog {
         Ok(())
     }
 
-    fn update(&mut self, old: &Row, new: &Row, index: usize, task: &mut dyn Task) -> Sent {
+    fn update(&mut self, old: &Packed, new: &Packed, index: usize, task: &mut dyn Task) -> Sent {
         self.push(UpdateBefore, old, index, task)?;
         self.push(UpdateAfter, new, index, task)
     }
@@ -107,13 +110,13 @@ impl Changelog {
         rows_from(of, at).next().map_or(Ok(()), |row| self.push(kind, row, at, task))
     }
 
-    fn push(&mut self, kind: RowKind, row: &Row, index: usize, task: &mut dyn Task) -> Sent {
+    fn push(&mut self, kind: RowKind, row: &Packed, index: usize, task: &mut dyn Task) -> Sent {
         let rank = match self.is_by_rank {
             true if !(self.start..self.end).contains(&index) => return Ok(()),
             true => index as i64 + 1,
             // Nothing reads it, but a row must go as it came.
             false => 1,
         };
-        self.output.push(kind, row.iter().chain([&Value::Integer(rank)]), task)
+        self.output.push_row(kind, &(row, &Value::Integer(rank)), task)
     }
 }

@@ -80,6 +80,10 @@ impl<T> Chunks<T> {
             self.chunks = vec![vec![item]];
             return;
         };
+        if chunk.len() == chunk.capacity() {
+            // Most lists are short, and would never fill twice their room.
+            chunk.reserve_exact(chunk.len() / 2 + 1);
+        }
         chunk.insert(place.offset, item);
         if chunk.len() >= LONGEST_CHUNK {
             let half = chunk.split_off(LONGEST_CHUNK / 2);

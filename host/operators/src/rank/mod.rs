@@ -8,11 +8,11 @@ use std::cmp::Ordering;
 
 use mqflow_planner::graph::{self, Clock};
 use mqflow_state::{AnyTable, Table};
-use mqflow_types::{Cells, Keys, Row, Rows};
+use mqflow_types::{Cells, Keys, Packed, Rows};
 
 use self::changelog::Changelog;
 use self::standings::{Rules, Standings};
-use crate::kit::{Output, compare, compare_by};
+use crate::kit::{Output, compare_at, compare_packed};
 use crate::limit::Limit;
 use crate::operator::Ttl;
 use crate::{Operator, OperatorError, Setup, Task};
@@ -26,11 +26,13 @@ pub fn open(plan: graph::Rank, setup: Setup<'_>) -> Result<Box<dyn Operator>, Op
         later_wins = time.is_descending;
         columns.retain(|column| *column != time.column);
     }
-    let (input, identity) = match plan.rising_key {
+    let (input, mut identity) = match plan.rising_key {
         _ if !setup.retracts(0) => (Input::Inserts, Vec::new()),
         Some(key) => (Input::Rising, key),
         None => (Input::Changes, columns),
     };
+    identity.sort_unstable();
+    identity.dedup();
     if input == Input::Inserts && order.is_empty() && !later_wins {
         return Ok(Box::new(Limit::open(graph::Limit { first, last }, setup)?));
     }
@@ -79,14 +81,14 @@ impl Rank {
             return Ok(true);
         };
         Ok(worst.last().is_some_and(|worst| {
-            match compare_by(&self.rules.order, |column| cells[column].value(at), &worst.row) {
+            match compare_at(&self.rules.order, cells, at, &worst.row) {
                 Ordering::Equal => self.rules.later_wins,
                 ordering => ordering.is_lt(),
             }
         }))
     }
 
-    fn add(&mut self, key: &[u8], row: Row, task: &mut dyn Task) -> Result<(), OperatorError> {
+    fn add(&mut self, key: &[u8], row: Packed, task: &mut dyn Task) -> Result<(), OperatorError> {
         let Self { rules, changelog, .. } = self;
         let (end, expiry) = (changelog.end, self.ttl.expiry(task.now()));
         let mut standings = self.table.entry(key)?;
@@ -104,7 +106,12 @@ impl Rank {
         Ok(())
     }
 
-    fn retract(&mut self, key: &[u8], row: &Row, task: &mut dyn Task) -> Result<(), OperatorError> {
+    fn retract(
+        &mut self,
+        key: &[u8],
+        row: &Packed,
+        task: &mut dyn Task,
+    ) -> Result<(), OperatorError> {
         let Self { rules, changelog, .. } = self;
         let mut standings = self.table.entry(key)?;
         if self.ttl.is_set() {
@@ -129,16 +136,16 @@ impl Rank {
     fn replace(
         &mut self,
         key: &[u8],
-        row: Row,
+        row: Packed,
         task: &mut dyn Task,
-    ) -> Result<Option<Row>, OperatorError> {
+    ) -> Result<Option<Packed>, OperatorError> {
         let Self { rules, changelog, .. } = self;
         let (end, expiry) = (changelog.end, self.ttl.expiry(task.now()));
         let mut standings = self.table.entry(key)?;
         let Some(place) = standings.find(rules, &row, false) else { return Ok(Some(row)) };
         let from = standings.rows().index_below(place, end);
         let old = standings.take(rules, place);
-        let arrival = compare(&rules.order, &old.row, &row).is_eq().then_some(old.arrival);
+        let arrival = compare_packed(&rules.order, &old.row, &row).is_eq().then_some(old.arrival);
         // Flink's top-1 sends no repeat, though its top-N does.
         let is_news = end > 1 || old.row != row;
         let to = standings.insert(rules, row, arrival, expiry, end);
@@ -161,9 +168,9 @@ impl Operator for Rank {
         if self.is_done() {
             return Ok(());
         }
-        let cells = Cells::of_all(&rows.columns);
+        let (cells, mut buffer) = (Cells::of_all(&rows.columns), Vec::new());
         for index in 0..keys.len() {
-            let (key, row) = (keys.get(index), || Cells::row(&cells, index));
+            let (key, mut row) = (keys.get(index), || Packed::at(&cells, index, &mut buffer));
             match (self.input, rows.kind(index).is_addition()) {
                 (Input::Changes, true) => self.add(key, row(), task)?,
                 (Input::Changes, false) => self.retract(key, &row(), task)?,

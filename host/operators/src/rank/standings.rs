@@ -7,11 +7,11 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use get_size2::GetSize;
 use hashbrown::DefaultHashBuilder;
 use mqflow_planner::graph::Order;
-use mqflow_types::{Row, Value};
+use mqflow_types::{Packed, Row, Value};
 use serde::{Deserialize, Serialize};
 
 use super::chunks::{Chunks, Place};
-use crate::kit::compare;
+use crate::kit::compare_packed;
 
 /// A search through more rows than this pays for an index.
 const LONGEST_SCAN: usize = 32;
@@ -21,7 +21,7 @@ pub struct Rules {
     pub order: Vec<Order>,
     /// Of two rows that are equal in the order.
     pub later_wins: bool,
-    /// The columns by which a change finds its row.
+    /// The columns by which a change finds its row, in rising order.
     pub identity: Vec<usize>,
     pub hasher: DefaultHashBuilder,
 }
@@ -40,7 +40,7 @@ pub struct Standings {
 
 #[derive(Serialize, Deserialize, GetSize)]
 pub struct Ranked {
-    pub row: Row,
+    pub row: Packed,
     pub arrival: u64,
     expiry: Option<i64>,
 }
@@ -50,18 +50,27 @@ pub struct Ranked {
 struct Index(BTreeMap<(u64, u64), Row>);
 
 impl Rules {
-    fn hash(&self, row: &[Value]) -> u64 {
+    fn hash(&self, row: &Packed) -> u64 {
         let mut hasher = self.hasher.build_hasher();
-        self.identity.iter().for_each(|column| row[*column].hash(&mut hasher));
+        self.identity_of(row).for_each(|cell| cell.hash(&mut hasher));
         hasher.finish()
     }
 
-    fn is_same(&self, row: &[Value], other: &[Value]) -> bool {
-        self.identity.iter().all(|column| row[*column] == other[*column])
+    fn is_same(&self, row: &Packed, other: &Packed) -> bool {
+        self.identity_of(row).eq(self.identity_of(other))
     }
 
-    fn place(&self, rows: &Chunks<Ranked>, row: &[Value], arrival: u64) -> Place {
-        rows.partition_point(|other| match compare(&self.order, &other.row, row) {
+    /// The bytes of those cells, in the order of the row.
+    fn identity_of<'a>(&'a self, row: &'a Packed) -> impl Iterator<Item = &'a [u8]> {
+        let (mut cells, mut passed) = (row.cells(), 0);
+        self.identity.iter().map_while(move |column| {
+            (std::mem::replace(&mut passed, column + 1)..*column).for_each(|_| _ = cells.next());
+            Some(cells.split_first()?.bytes())
+        })
+    }
+
+    fn place(&self, rows: &Chunks<Ranked>, row: &Packed, arrival: u64) -> Place {
+        rows.partition_point(|other| match compare_packed(&self.order, &other.row, row) {
             Ordering::Equal if self.later_wins => other.arrival > arrival,
             Ordering::Equal => other.arrival < arrival,
             ordering => ordering.is_lt(),
@@ -71,7 +80,7 @@ impl Rules {
 
 impl Index {
     fn add(&mut self, rules: &Rules, ranked: &Ranked) {
-        let values = rules.order.iter().map(|order| ranked.row[order.column].clone());
+        let values = rules.order.iter().map(|order| ranked.row.get(order.column).to_value());
         self.0.insert((rules.hash(&ranked.row), ranked.arrival), values.collect());
     }
 }
@@ -86,7 +95,7 @@ impl Standings {
     pub fn insert(
         &mut self,
         rules: &Rules,
-        row: Row,
+        row: Packed,
         arrival: Option<u64>,
         expiry: Option<i64>,
         bound: usize,
@@ -111,13 +120,15 @@ impl Standings {
     }
 
     /// The earliest row with the identity of `row`. Only if `is_tied` must it be equal in the order.
-    pub fn find(&mut self, rules: &Rules, row: &[Value], is_tied: bool) -> Option<Place> {
+    pub fn find(&mut self, rules: &Rules, row: &Packed, is_tied: bool) -> Option<Place> {
         let rows = &self.rows;
         if self.index.is_none() {
             let order = if is_tied { &rules.order[..] } else { &[] };
-            let start = rows.partition_point(|other| compare(order, &other.row, row).is_lt());
-            let mut rivals =
-                rows.iter_from(start).take_while(|(_, it)| compare(order, &it.row, row).is_eq());
+            let start =
+                rows.partition_point(|other| compare_packed(order, &other.row, row).is_lt());
+            let mut rivals = rows
+                .iter_from(start)
+                .take_while(|(_, it)| compare_packed(order, &it.row, row).is_eq());
             let same = (rivals.by_ref().take(LONGEST_SCAN))
                 .filter(|(_, other)| rules.is_same(&other.row, row))
                 .min_by_key(|(_, other)| other.arrival);
@@ -132,11 +143,11 @@ impl Standings {
         });
         let hash = rules.hash(row);
         index.0.range((hash, 0)..=(hash, u64::MAX)).find_map(|((_, arrival), values)| {
-            let mut probe = vec![Value::Null; row.len()];
+            let mut probe = vec![Value::Null; row.cells().count()];
             for (order, value) in rules.order.iter().zip(values) {
                 probe[order.column] = value.clone();
             }
-            let place = rules.place(rows, &probe, *arrival);
+            let place = rules.place(rows, &Packed::of(&probe), *arrival);
             rules.is_same(&rows.get(place)?.row, row).then_some(place)
         })
     }
@@ -168,8 +179,8 @@ mod tests {
         let hasher = DefaultHashBuilder::default();
         let rules = Rules { order: Vec::new(), later_wins: true, identity: vec![0], hasher };
         let mut standings = Standings::default();
-        standings.insert(&rules, vec!["a".into()], None, None, 9);
-        standings.insert(&rules, vec![3.into()], None, Some(4), 9);
+        standings.insert(&rules, Packed::of(&["a".into()]), None, None, 9);
+        standings.insert(&rules, Packed::of(&[3.into()]), None, Some(4), 9);
         let bytes = [2, 2, 1, 2, 1, 2, 6, 2, 1, 8, 1, 5, 1, b'a', 1, 0];
         assert_eq!(postcard::to_stdvec(&standings).unwrap(), bytes);
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use mqflow_connector_api::{Snapshot, Split};
+use mqflow_connector_api::{Guarantee, Snapshot, Split};
 use mqflow_state::{Checkpoint, Store};
 use tracing::debug;
 
@@ -20,6 +20,7 @@ use crate::bad::Refusals;
 use crate::failure::{Failure, Outcome};
 use crate::keyed::{Crew, Share};
 use crate::stalls::Stalled;
+use crate::tables::Stage;
 
 /// How soon a signal is noticed.
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
@@ -50,6 +51,7 @@ pub enum Report {
 
 pub struct Coordinator<'a> {
     job: &'a RunningJob,
+    stage: &'a Stage,
     signals: &'a Signals,
     store: &'a mut Store,
     writers: &'a Writers<'a>,
@@ -80,6 +82,7 @@ impl<'a> Coordinator<'a> {
     ) -> Self {
         let job = attempt.job;
         Self {
+            stage: attempt.stage,
             signals: &attempt.signals,
             subtasks: sources.iter().map(|source| source.subtasks.len()).sum(),
             checkpoint_due: Instant::now() + job.plan.settings.checkpoint_interval,
@@ -194,12 +197,28 @@ impl<'a> Coordinator<'a> {
         Ok(number)
     }
 
+    /// Whether the last checkpoint would write all keys only for them to be cleared. Without it, a
+    /// crash before that goes back to the one before, which loses nothing and may repeat rows.
+    fn is_state_spent(&self) -> bool {
+        let Stage { sources, sinks, operators, .. } = self.stage;
+        matches!(self.ending(), Ending::Finished)
+            && !operators.is_empty()
+            && !self.job.plan.settings.keeps_state_at_end
+            && !self.writers.has_commit_point()
+            && sources.iter().all(|source| source.plan.guarantee == Guarantee::ExactlyOnce)
+            && sinks.iter().all(|sink| sink.plan.guarantee < Guarantee::ExactlyOnce)
+    }
+
     /// Subtasks wait only while keyed threads save and writers prepare, and while a commit point commits.
     fn take_checkpoint(&mut self, is_last: bool) -> Outcome<()> {
         let started = Instant::now();
         *self.signals.checkpoint_began.lock() = Some(started);
         let id = self.take_number()?;
         self.checkpoint.id = id;
+        let is_spent = is_last && self.is_state_spent();
+        if is_spent {
+            self.crew.give_up_state();
+        }
         self.ask_all(|| Command::Barrier(id), self.threads())?;
         self.sources.iter().for_each(|source| source.record_seen_keys(&mut self.checkpoint));
         let covers_messages = self.sources.iter().any(SourceTasks::has_covered_messages);
@@ -225,7 +244,8 @@ impl<'a> Coordinator<'a> {
         }
         self.crew.record(&mut self.checkpoint)?;
         // Between queues with no positions there is nothing to store, and no disk to wait for.
-        if has_commit_point || !self.checkpoint.has_same_content(&self.store.state().completed) {
+        let is_news = !self.checkpoint.has_same_content(&self.store.state().completed);
+        if has_commit_point || (is_news && !is_spent) {
             self.store.update(|state| {
                 state.completed = self.checkpoint.clone();
                 state.pending = None;

@@ -13,7 +13,8 @@ pub struct Share {
     /// Its index in the stage.
     pub operator: usize,
     pub watermark: Option<i64>,
-    pub saved: Saved,
+    /// `None` after [`Crew::give_up_state`].
+    pub saved: Option<Saved>,
 }
 
 pub struct Crew<'a> {
@@ -36,6 +37,11 @@ impl<'a> Crew<'a> {
         self.inboxes.len()
     }
 
+    /// The next barrier saves no keys, so its checkpoint must never be stored.
+    pub fn give_up_state(&self) {
+        self.inboxes.iter().for_each(|inbox| inbox.decline_state());
+    }
+
     pub fn collect(&mut self, share: Share) {
         self.shares.push(share);
     }
@@ -52,7 +58,7 @@ impl<'a> Crew<'a> {
                 state.watermark = state.watermark.max(*watermark);
             }
         }
-        Ok(self.state.fold(checkpoint, self.shares.drain(..).map(|it| it.saved).collect())?)
+        Ok(self.state.fold(checkpoint, self.shares.drain(..).flat_map(|it| it.saved).collect())?)
     }
 
     pub fn resume(&self) {

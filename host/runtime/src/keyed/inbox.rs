@@ -31,6 +31,7 @@ pub struct Inbox {
     is_in_step: bool,
     is_closed: AtomicBool,
     wants_rows: AtomicBool,
+    wants_state: AtomicBool,
 }
 
 #[derive(Default)]
@@ -44,7 +45,8 @@ struct Queue {
 impl Inbox {
     pub fn new(limit: usize, is_in_step: bool) -> Self {
         let (queue, has_news, has_room, is_closed) = Default::default();
-        Self { queue, has_news, has_room, limit, is_in_step, is_closed, wants_rows: true.into() }
+        let (wants_rows, wants_state) = (true.into(), true.into());
+        Self { queue, has_news, has_room, limit, is_in_step, is_closed, wants_rows, wants_state }
     }
 
     /// A closed inbox drops it: the attempt is over, and takes no more checkpoints.
@@ -110,6 +112,15 @@ impl Inbox {
 
     pub fn wants_rows(&self) -> bool {
         self.wants_rows.load(Ordering::Relaxed)
+    }
+
+    /// Whether a barrier makes the thread save its keys.
+    pub fn wants_state(&self) -> bool {
+        self.wants_state.load(Ordering::Relaxed)
+    }
+
+    pub fn decline_state(&self) {
+        self.wants_state.store(false, Ordering::Relaxed);
     }
 
     pub fn decline_rows(&self) {

@@ -120,6 +120,7 @@ impl<'a> Wiring<'a> {
                     reports: reports.clone(),
                     size: Size::default(),
                     is_finished: false,
+                    has_user_functions: !self.attempt.job.plan.functions.is_empty(),
                     is_in_lockstep: self.attempt.turns.is_some(),
                 });
             }

@@ -34,6 +34,8 @@ pub struct Worker<'a> {
     /// It will give no more rows, but still takes part in checkpoints.
     pub(super) is_finished: bool,
     pub(super) is_in_lockstep: bool,
+    /// Their accumulators must be freed before they are closed.
+    pub(super) has_user_functions: bool,
 }
 
 enum Fault {
@@ -63,7 +65,12 @@ impl Worker<'_> {
     /// Runs until its inbox is closed.
     pub fn run(mut self) -> Outcome<()> {
         match self.work() {
-            Ok(()) => Ok(()),
+            Ok(()) => {
+                if !self.inbox.wants_state() && !self.has_user_functions {
+                    self.operator.table().discard();
+                }
+                Ok(())
+            }
             Err(Fault::OfOperator(error)) => self.output.explain(error).map_or(Ok(()), Err),
             Err(Fault::Other(failure)) => Err(failure),
         }
@@ -153,7 +160,7 @@ impl Worker<'_> {
         self.operator.flush(&mut self.output)?;
         self.pass_on_time()?;
         self.output.routes.mark(Mark::Barrier)?;
-        let saved = self.operator.table().save()?;
+        let saved = self.inbox.wants_state().then(|| self.operator.table().save()).transpose()?;
         self.report_size();
         let watermark = self.senders.watermark_to_save();
         self.report(Report::Saved(Share { operator: self.number, watermark, saved }));

@@ -36,6 +36,7 @@ impl TimeIndex {
         Self { tree, unwritten: Vec::new(), unwritten_bytes: 0, ahead: VecDeque::new() }
     }
 
+    #[inline]
     pub fn memory_bytes(&self) -> usize {
         self.unwritten_bytes
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use lsm_tree::compaction::Leveled;
-use lsm_tree::config::PinningPolicy;
+use lsm_tree::config::{CompressionPolicy, PinningPolicy};
 use lsm_tree::{
     AbstractTree, AnyIngestion, AnyTree, Cache, Config, DescriptorTable, Guard, KvPair, SeqNo,
     SequenceNumberCounter, Slice,
@@ -93,8 +93,13 @@ impl Tree {
         }
         let Made { path, cache, open_files } = self.scratch.made()?;
         let folder = TempDir::with_prefix_in("", path).map_err(|it| self.scratch.failure(it))?;
+        let mut config = Config::new(folder.path(), self.version.clone(), Default::default());
+        if self.reads == Reads::InOrder {
+            // These are read once and soon, so compressing them costs more than it saves.
+            config = config.data_block_compression_policy(CompressionPolicy::disabled());
+        }
         // Filters and indexes go through the cache in small parts, so that it bounds them too.
-        let tree = Config::new(folder.path(), self.version.clone(), Default::default())
+        let tree = config
             .use_cache(cache.clone())
             .use_descriptor_table(Some(open_files.clone()))
             .filter_block_partitioning_policy(PinningPolicy::all(true))

@@ -1,12 +1,14 @@
 //! The keys that are in memory: numbered slots, and a hash index of the numbers.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::DefaultHashBuilder;
 
-use super::Stored;
 use super::clock::Clock;
 use super::gauge::Gauge;
+use super::index::Index;
+use super::{Stored, WARMED_KEYS};
 use crate::key::Key;
 use crate::record::Times;
 
@@ -53,7 +55,7 @@ impl<V> Slot<V> {
 pub struct Memory<V> {
     pub slots: Vec<Slot<V>>,
     pub clocks: [Clock; 2],
-    index: HashTable<u32>,
+    index: Index,
     hasher: DefaultHashBuilder,
     free: Vec<u32>,
     changed: Vec<u32>,
@@ -65,24 +67,42 @@ impl<V: Stored> Memory<V> {
     pub fn bytes(&self) -> usize {
         self.slots.len() * size_of::<Slot<V>>()
             + (self.free.len() + self.changed.len()) * size_of::<u32>()
-            + self.index.allocation_size()
+            + self.index.bytes()
             + self.clocks.iter().map(Clock::bytes).sum::<usize>()
             + self.heap_bytes
     }
 
-    pub fn hash(&self, key: &[u8]) -> u64 {
-        self.hasher.hash_one(key)
+    pub fn hash(&self, key: &[u8]) -> u32 {
+        let hash = self.hasher.hash_one(key);
+        // Linear probing needs the low bits well mixed.
+        (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
     }
 
-    pub fn find(&self, hash: u64, key: &[u8]) -> Option<usize> {
-        self.index.find(hash, |&it| *self.slots[it as usize].key == *key).map(|&it| it as usize)
+    pub fn find(&self, hash: u32, key: &[u8]) -> Option<usize> {
+        self.index.find(hash, |slot| *self.slots[slot].key == *key)
+    }
+
+    /// In steps whose reads do not wait for one another, so that their cache misses overlap.
+    pub fn warm<'a>(&self, keys: impl Iterator<Item = &'a [u8]>, touch: impl Fn(&V) -> usize) {
+        let (mut found, mut count) = ([0; WARMED_KEYS], 0);
+        for (found, key) in found.iter_mut().zip(keys) {
+            *found = self.hash(key) as usize;
+            count += 1;
+        }
+        let found = &mut found[..count];
+        found.iter_mut().for_each(|found| *found = self.index.guess(*found as u32));
+        let Some(last) = self.slots.len().checked_sub(1) else { return };
+        let slots = || found.iter().map(|slot| &self.slots[last.min(*slot)]);
+        let heads = slots().map(|slot| slot.key.len() + usize::from(slot.is_hot));
+        black_box(heads.fold(0, usize::wrapping_add));
+        black_box(slots().map(|slot| touch(&slot.value)).fold(0, usize::wrapping_add));
     }
 
     pub fn times(&self, slot: usize) -> Times {
         self.clocks.each_ref().map(|clock| clock.get(slot))
     }
 
-    pub fn insert(&mut self, hash: u64, key: &[u8], value: V) -> usize {
+    pub fn insert(&mut self, hash: u32, key: &[u8], value: V) -> usize {
         let new = Slot {
             key: Key::new(key),
             value,
@@ -101,8 +121,7 @@ impl<V: Stored> Memory<V> {
             Some(old) => *old = Slot { is_listed: old.is_listed, ..new },
             None => self.slots.push(new),
         }
-        let rehash = |&it: &u32| self.hasher.hash_one(&*self.slots[it as usize].key);
-        self.index.insert_unique(hash, slot as u32, rehash);
+        self.index.insert(hash, slot);
         slot
     }
 
@@ -158,9 +177,7 @@ impl<V: Stored> Memory<V> {
     /// Forgets a deleted key.
     pub fn release(&mut self, number: usize) {
         let hash = self.hash(&self.slots[number].key);
-        if let Ok(entry) = self.index.find_entry(hash, |&it| it as usize == number) {
-            entry.remove();
-        }
+        self.index.remove(hash, number);
         let slot = &mut self.slots[number];
         self.heap_bytes -= slot.key.heap_bytes();
         (slot.key, slot.presence, slot.is_changed) = (Key::new(&[]), Presence::Free, false);
@@ -181,10 +198,10 @@ impl<V: Stored> Memory<V> {
         self.slots.shrink_to_fit();
         (self.free, self.changed, self.index) = Default::default();
         self.heap_bytes = self.slots.iter().map(Slot::heap_bytes).sum();
-        let hash = |&it: &u32| self.hasher.hash_one(&*self.slots[it as usize].key);
-        self.index.reserve(self.slots.len(), hash);
-        for slot in 0..self.slots.len() as u32 {
-            self.index.insert_unique(hash(&slot), slot, hash);
+        self.index = Index::with_room(self.slots.len());
+        for slot in 0..self.slots.len() {
+            let hash = self.hash(&self.slots[slot].key);
+            self.index.insert(hash, slot);
         }
         for (number, slot) in self.slots.iter_mut().enumerate() {
             slot.is_listed = slot.is_changed;

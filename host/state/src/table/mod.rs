@@ -4,6 +4,7 @@ mod checkpoints;
 mod clock;
 mod entry;
 mod gauge;
+mod index;
 mod memory;
 mod spilling;
 
@@ -19,6 +20,11 @@ use crate::key::Key;
 use crate::record::{EXPIRY, TIMER};
 use crate::scratch::Spilled;
 use crate::{Result, Saved, Shard};
+
+/// How many keys [`Table::warm`] reads ahead.
+const WARMED_KEYS: usize = 32;
+/// Less than this stays in the processor's cache anyway.
+const CACHED_BYTES: usize = 4 << 20;
 
 /// A value in a table. Its bytes under postcard are a stored format.
 pub trait Stored: Serialize + DeserializeOwned + GetSize + Default + Send + 'static {}
@@ -41,6 +47,9 @@ pub trait AnyTable {
     fn size(&self) -> Size;
     /// No timer is earlier than this.
     fn earliest_timer(&self) -> Option<i64>;
+    /// Frees a large table's memory on another thread, which an ending process need not wait for.
+    /// The table is then only fit to be dropped.
+    fn discard(&mut self);
 }
 
 pub struct Table<V> {
@@ -84,6 +93,20 @@ impl<V: Stored> Table<V> {
         Ok(slot.filter(|slot| slot.presence == Presence::Live).map(|slot| &slot.value))
     }
 
+    /// To be called before each row `at` of a batch. Now and then it brings the keys of the next
+    /// rows into the processor's cache, with as much of their values as `touch` reads.
+    #[inline]
+    pub fn warm<'a>(
+        &self,
+        (at, rows): (usize, usize),
+        key_of: impl Fn(usize) -> &'a [u8],
+        touch: impl Fn(&V) -> usize,
+    ) {
+        if at.is_multiple_of(WARMED_KEYS) && self.memory.bytes() > CACHED_BYTES {
+            self.memory.warm((at..rows).map(key_of), touch);
+        }
+    }
+
     /// Marks the key as changed, and gives it the default value if it has none.
     pub fn entry(&mut self, key: &[u8]) -> Result<Entry<'_, V>> {
         self.stay_in_budget()?;
@@ -115,7 +138,7 @@ impl<V: Stored> Table<V> {
     }
 
     /// The key's slot, which may hold its deletion.
-    fn find(&mut self, hash: u64, key: &[u8]) -> Result<Option<usize>> {
+    fn find(&mut self, hash: u32, key: &[u8]) -> Result<Option<usize>> {
         let slot = match self.memory.find(hash, key) {
             Some(slot) => {
                 self.memory.slots[slot].is_hot = true;
@@ -200,6 +223,14 @@ impl<V: Stored> AnyTable for Table<V> {
 
     fn save(&mut self) -> Result<Saved> {
         self.save_changes()
+    }
+
+    fn discard(&mut self) {
+        if self.memory.bytes() > CACHED_BYTES {
+            let memory = std::mem::take(&mut self.memory);
+            // If no thread starts, it is freed here.
+            let _ = std::thread::Builder::new().spawn(move || drop(memory));
+        }
     }
 
     fn size(&self) -> Size {

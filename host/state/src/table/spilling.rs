@@ -6,7 +6,7 @@ use crate::Result;
 use crate::scratch::Spilled;
 
 /// About what a slot takes in the index and the clocks.
-const BOOKKEEPING_BYTES: usize = 24;
+const BOOKKEEPING_BYTES: usize = 32;
 
 impl<V: Stored> Table<V> {
     /// Any slot's number may change.
