@@ -16,7 +16,6 @@ mod sink;
 mod source;
 mod topics;
 mod upsert;
-#[allow(dead_code, unused_imports)]
 mod wire;
 
 use std::sync::Arc;

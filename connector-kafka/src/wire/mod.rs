@@ -14,7 +14,7 @@ mod settings;
 mod socket;
 mod tls;
 
-pub use cluster::{Cluster, Leader, Metadata, TopicMetadata, join_address};
+pub use cluster::{Cluster, Leader, Metadata, join_address};
 pub use connection::{Connection, Pending};
 pub use fault::{Fault, code_of};
 pub use path::Path;
