@@ -11,8 +11,10 @@ use anyhow::{Context, Result, ensure};
 use mqflow_brokers::java::Classpath;
 use mqflow_brokers::layout::profile_dir;
 use mqflow_brokers::{flink, protoc};
-use serde::{Deserialize, Serialize};
 use wait4::Wait4;
+
+use crate::report::Samples;
+use crate::slope::Cost;
 
 /// About what a TaskManager of the default size has. A larger heap would only inflate its memory.
 pub const HEAP_MIB: u32 = 512;
@@ -22,8 +24,6 @@ pub const FLINK_ARTIFACTS: &[&str] = &[
     "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2",
 ];
 
-const COUNT_CHAR: (&str, &str) =
-    ("example/CountChar.java", include_str!("../java/example/CountChar.java"));
 const BASE64_FORMAT: &[(&str, &str)] = &[
     ("Base64Format.java", include_str!("../java/Base64Format.java")),
     ("META-INF/services/org.apache.flink.table.factories.Factory", "Base64Format"),
@@ -33,7 +33,10 @@ const EXAMPLE_FUNCTIONS: &str = "libmqflow_example_functions.so";
 
 pub struct Engines {
     pub scratch: PathBuf,
-    flink: Classpath,
+    /// mqflow's rate from file to file, once this run has measured it.
+    pub file_job: Cell<Option<Samples>>,
+    /// In place of the usual ones.
+    artifacts: Option<&'static [&'static str]>,
     names: Cell<u32>,
 }
 
@@ -44,12 +47,10 @@ pub struct Usage {
     pub stdout: String,
 }
 
-/// What one of a JVM's jobs used.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct FlinkJob {
-    pub cpu_seconds: f64,
-    /// Its peak, less what the JVM held before it.
-    pub added_mb: f64,
+impl Usage {
+    pub fn cost(&self) -> Cost {
+        Cost { cpu_seconds: self.cpu_seconds, peak_mb: self.peak_mb }
+    }
 }
 
 /// Killed when dropped, unless it was waited for.
@@ -106,20 +107,25 @@ impl Engines {
         fs::create_dir_all(&plugins)?;
         fs::copy(profile_dir().join(EXAMPLE_FUNCTIONS), plugins.join(EXAMPLE_FUNCTIONS))
             .context("the example functions are not built: run `cargo xtask bench`")?;
-        let flink =
-            flink::classpath(&[FLINK_ARTIFACTS, flink::CONTAINERS, protoc::FLINK_FORMAT].concat())?
-                .with_files("functions", &[COUNT_CHAR])?
-                .with_files("base64", BASE64_FORMAT)?;
-        let flink = protoc::with_classes(&flink, &[ORDERS_PROTO])?;
-        Ok(Self { scratch, flink, names: Cell::new(0) })
+        Ok(Self { scratch, file_job: Cell::new(None), artifacts: None, names: Cell::new(0) })
+    }
+
+    /// For the shorter method.
+    fn flink(&self) -> Result<Classpath> {
+        if let Some(artifacts) = self.artifacts {
+            return flink::classpath(artifacts)?.with_files("base64", BASE64_FORMAT);
+        }
+        let artifacts = [FLINK_ARTIFACTS, flink::CONTAINERS, protoc::FLINK_FORMAT].concat();
+        let flink = flink::classpath(&artifacts)?.with_files("base64", BASE64_FORMAT)?;
+        protoc::with_classes(&flink, &[ORDERS_PROTO])
     }
 
     /// With a Flink that has `artifacts` in place of the usual ones, and a folder of its own.
-    pub fn with_only(&self, artifacts: &[&str]) -> Result<Self> {
+    pub fn with_only(&self, artifacts: &'static [&'static str]) -> Result<Self> {
         let scratch = self.new_path();
         fs::create_dir_all(scratch.join("empty"))?;
-        let flink = flink::classpath(artifacts)?.with_files("base64", BASE64_FORMAT)?;
-        Ok(Self { scratch, flink, names: Cell::new(0) })
+        let artifacts = Some(artifacts);
+        Ok(Self { scratch, file_job: Cell::new(None), artifacts, names: Cell::new(0) })
     }
 
     /// For a new file, folder or topic.
@@ -132,7 +138,7 @@ impl Engines {
         self.scratch.join(self.new_name())
     }
 
-    fn saved(&self, script: &str) -> Result<PathBuf> {
+    pub fn saved(&self, script: &str) -> Result<PathBuf> {
         let path = self.new_path().with_extension("sql");
         fs::write(&path, script)?;
         Ok(path)
@@ -149,18 +155,8 @@ impl Engines {
         self.start_mqflow(script, &[])?.wait()
     }
 
-    pub fn start_flink(&self, scripts: &[String]) -> Result<Running> {
-        self.start_jobs(self.flink.optimizing_java(HEAP_MIB), scripts)
-    }
-
-    pub fn flink_jobs(&self, scripts: &[String], heap_mib: u32) -> Result<Vec<FlinkJob>> {
-        let mut command = self.flink.optimizing_java(heap_mib);
-        command.arg("-Dpeaks=true");
-        let parse = |line: &str| {
-            let (seconds, peak) = line.split_once(' ').context("Flink gave no peak")?;
-            Ok(FlinkJob { cpu_seconds: seconds.parse()?, added_mb: peak.parse()? })
-        };
-        self.start_jobs(command, scripts)?.wait()?.stdout.lines().map(parse).collect()
+    fn start_flink(&self, scripts: &[String]) -> Result<Running> {
+        self.start_jobs(self.flink()?.optimizing_java(HEAP_MIB), scripts)
     }
 
     pub fn start_jobs(&self, java: Command, scripts: &[String]) -> Result<Running> {
@@ -169,11 +165,11 @@ impl Engines {
     }
 
     /// The CPU seconds of each run but the first, which warms the JVM, less those of the same job
-    /// on no input. Also what the whole JVM used.
-    pub fn warm_flink(&self, runs: &[String], empty: String) -> Result<(Vec<f64>, Usage)> {
+    /// on no input.
+    pub fn warm_flink(&self, runs: &[String], empty: String) -> Result<Vec<f64>> {
         let usage = self.start_flink(&[runs, &[empty]].concat())?.wait()?;
         let seconds: Vec<f64> = usage.stdout.lines().map(str::parse).collect::<Result<_, _>>()?;
         let start_up = seconds[runs.len()];
-        Ok((seconds[1..runs.len()].iter().map(|run| run - start_up).collect(), usage))
+        Ok(seconds[1..runs.len()].iter().map(|run| run - start_up).collect())
     }
 }

@@ -1,14 +1,12 @@
-//! The jobs from file to file.
+//! The jobs from file to file in other formats, by the shorter method.
 
-use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::RUNS;
 use crate::digest::Digest;
-use crate::engines::{Engines, Running, Usage};
+use crate::engines::{Engines, Usage};
 use crate::report::{Row, Samples};
 use crate::workload::{ORDERS, Query, WIDE, conversion, files};
 
@@ -22,7 +20,6 @@ type Input<'a> = (&'a Path, &'a str);
 pub struct Compared {
     ours: Vec<Usage>,
     flink_seconds: Vec<f64>,
-    flink: Usage,
     /// Ours and Flink's.
     pub outputs: [PathBuf; 2],
 }
@@ -51,10 +48,10 @@ impl Compared {
             [RUNS, RUNS + 1].map(|runs| (0..runs).map(|_| engines.new_path()).collect());
         let runs: Vec<String> = outputs.iter().map(|output| script(flinks, output)).collect();
         let empty = script((&engines.scratch.join("empty"), flinks.1), &engines.new_path());
-        let (flink_seconds, flink) = engines.warm_flink(&runs, empty)?;
+        let flink_seconds = engines.warm_flink(&runs, empty)?;
         let ours = our_outputs.iter().map(|output| engines.mqflow(&script(ours, output)));
         let outputs = [our_outputs[0].clone(), outputs[0].clone()];
-        Ok(Self { ours: ours.collect::<Result<_>>()?, flink_seconds, flink, outputs })
+        Ok(Self { ours: ours.collect::<Result<_>>()?, flink_seconds, outputs })
     }
 
     pub fn row(&self, name: &'static str, query: &Query) -> Result<Row> {
@@ -65,61 +62,6 @@ impl Compared {
         let flinks = Samples::rates(query.messages, self.flink_seconds.iter().copied());
         Ok(Row::rates(name, ours, "Flink", flinks))
     }
-}
-
-pub fn measure_json(engines: &Engines) -> Result<Vec<Row>> {
-    let input = engines.scratch.join(ORDERS.folder);
-    let json = Compared::run(engines, &ORDERS, (&input, JSON), (&input, JSON))?;
-    let peak = Samples::of(json.ours.iter().map(|it| it.peak_mb));
-
-    let tenfold = engines.new_path();
-    fs::create_dir(&tenfold)?;
-    for _ in 0..10 {
-        for file in input.read_dir()? {
-            fs::hard_link(file?.path(), tenfold.join(engines.new_name()))?;
-        }
-    }
-    let long_run = |parallelism: u32| -> Result<Usage> {
-        let output = engines.new_path();
-        let script = ORDERS.script(&files(&tenfold, JSON), &files(&output, JSON));
-        let setting = format!("parallelism.default={parallelism}");
-        let usage = engines.start_mqflow(&script, &["--set", &setting])?.wait()?;
-        Ok(fs::remove_dir_all(output).map(|()| usage)?)
-    };
-    // In turns, so that a shared machine's slow minutes hit both.
-    let turns = (0..RUNS).map(|_| Ok((long_run(1)?, long_run(2)?)));
-    let (one, two): (Vec<_>, Vec<_>) = turns.collect::<Result<_>>()?;
-    let [cpu_of_one, cpu_of_two] =
-        [&one, &two].map(|it| Samples::of(it.iter().map(|it| it.cpu_seconds)));
-    eprintln!("CPU seconds of one subtask: {cpu_of_one}; of two: {cpu_of_two}");
-    let [wall_of_one, wall_of_two] =
-        [&one, &two].map(|it| Samples::of(it.iter().map(|it| it.wall_seconds)));
-
-    let first_row = "SET 'parallelism.default' = '1';\n\
-         CREATE TABLE src (id INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1');\n\
-         CREATE TABLE dst (id INT) WITH ('connector' = 'print');\nINSERT INTO dst SELECT id FROM src;\n";
-    let our_start = time_to_first_row(|| engines.start_mqflow(first_row, &[]))?;
-    let flinks_start = time_to_first_row(|| engines.start_flink(&[first_row.into()]))?;
-    let long_peak = Samples::of(one.iter().map(|it| it.peak_mb));
-    Ok(vec![
-        json.row("File to file, JSON", &ORDERS)?,
-        Row::costs("Peak memory", "MB", peak, "Flink", Samples::of([json.flink.peak_mb])),
-        Row::costs("Peak memory, ten times the input", "MB", long_peak, "the input once", peak),
-        Row::costs("Start to first row", "ms", our_start, "Flink", flinks_start),
-        Row::costs("Two subtasks, ten times the input", "s", wall_of_two, "one", wall_of_one),
-    ])
-}
-
-fn time_to_first_row(start: impl Fn() -> Result<Running>) -> Result<Samples> {
-    let run = |_| {
-        let mut running = start()?;
-        let stdout = running.0.as_mut().and_then(|child| child.stdout.take());
-        let line =
-            BufReader::new(stdout.context("no stdout")?).lines().next().context("no row")??;
-        ensure!(line.starts_with("+I["), "not a row: {line}");
-        Ok(running.1.elapsed().as_secs_f64() * 1e3)
-    };
-    (0..RUNS).map(run).collect::<Result<Vec<_>>>().map(Samples::of)
 }
 
 /// A new folder with the rows of `input`, in another format.

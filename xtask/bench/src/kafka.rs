@@ -1,177 +1,140 @@
-//! The jobs from Kafka to Kafka, on a broker of their own.
+//! The jobs from Kafka to Kafka, by slope, on a broker of their own.
 
-use std::process::Command;
-use std::time::Duration;
+use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use mqflow_brokers::kafka::{Kafka, Options};
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
+use crate::cluster::{BATCHING, BROKER_PROPERTIES, Cluster, EARLIEST};
 use crate::digest::Digest;
-use crate::engines::{Engines, Running};
-use crate::report::{Row, Samples};
-use crate::workload::{MESSAGES, ORDERS, Query, RAW, files};
-use crate::{RUNS, latency};
+use crate::engines::Engines;
+use crate::json_files::{GAIN, SMALL};
+use crate::jvm::Jvm;
+use crate::report::Row;
+use crate::slope::{Cost, Slope};
+use crate::workload::{
+    MESSAGES, ORDER_BYTES, ORDERS, Query, RAW, WRITTEN_SHARE, files, repeated_orders,
+    whole_millions,
+};
+use crate::{RUNS, floor, kept, latency};
 
-pub const COPY_COMMAND: &str = "copy-topic";
-const PARTITIONS: i32 = 4;
-const TIMEOUT: Duration = Duration::from_secs(60);
-/// Every producer gets these.
-const BATCHING: [(&str, &str); 4] =
-    [("linger.ms", "5"), ("batch.size", "262144"), ("compression.type", "none"), ("acks", "all")];
-pub const EARLIEST: &str = "'scan.startup.mode' = 'earliest-offset'";
+/// For the jobs that take long or write much, and only explain the headline.
+const SHORTER: [usize; 2] = [MESSAGES, 5 * MESSAGES];
 
-pub struct Cluster<'a> {
-    pub engines: &'a Engines,
-    pub address: &'a str,
+#[derive(Clone, Copy)]
+struct Job {
+    query: &'static Query,
+    format: &'static str,
+    guarantee: &'static str,
+    /// More options, each after a comma.
+    source: &'static str,
+    sink: &'static str,
 }
 
-impl Cluster<'_> {
-    pub fn new_topic(&self) -> Result<String> {
-        let topic = self.engines.new_name();
-        let producer = producer(self.address)?;
-        for _ in 0..600 {
-            let metadata = producer.client().fetch_metadata(Some(&topic), TIMEOUT)?;
-            if metadata.topics().iter().any(|it| !it.partitions().is_empty()) {
-                return Ok(topic);
-            }
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        anyhow::bail!("the broker did not create {topic}")
-    }
+const JSON: Job =
+    Job { query: &ORDERS, format: "json", guarantee: "at-least-once", source: "", sink: "" };
+const EXACTLY_ONCE: Job = Job { guarantee: "exactly-once", ..JSON };
+const LIBRDKAFKA: &str = ", 'mqflow.client' = 'librdkafka'";
+const ON_LIBRDKAFKA: Job = Job { source: LIBRDKAFKA, sink: LIBRDKAFKA, ..JSON };
+const COPY: Job = Job { query: &RAW, format: "raw", ..JSON };
+const ON_FLINK: Job = Job {
+    source: ", 'properties.max.poll.records' = '10000', \
+             'properties.max.partition.fetch.bytes' = '4194304', \
+             'properties.receive.buffer.bytes' = '-1'",
+    sink: ", 'properties.send.buffer.bytes' = '-1'",
+    ..JSON
+};
 
-    pub fn table(&self, topic: &str, format: &str, more: &str) -> String {
-        format!(
-            "'connector' = 'kafka', 'properties.bootstrap.servers' = '{}', 'topic' = '{topic}', \
-             'format' = '{format}', {more}",
-            self.address
-        )
-    }
+type Engine<'a> = &'a mut dyn FnMut(&str) -> Result<Cost>;
 
-    pub fn sink(&self, topic: &str, format: &str) -> String {
-        let batching = BATCHING.map(|(key, value)| format!("'properties.{key}' = '{value}'"));
-        self.table(topic, format, &batching.join(", "))
-    }
-
-    /// A job from `input` to a new topic, and that topic.
-    fn job(
-        &self,
-        query: &Query,
-        format: &str,
-        input: &str,
-        guarantee: &str,
-    ) -> Result<(String, String)> {
-        let output = self.new_topic()?;
-        let bounded = format!("{EARLIEST}, 'scan.bounded.mode' = 'latest-offset'");
-        let sink = format!(
-            "{}, 'sink.delivery-guarantee' = '{guarantee}', 'sink.transactional-id-prefix' = '{output}'",
-            self.sink(&output, format)
-        );
-        Ok((query.script(&self.table(input, format, &bounded), &sink), output))
-    }
-
-    fn digest(&self, topic: &str) -> Result<Digest> {
-        let mut digest = Digest::default();
-        read_all(self.address, topic, |message| {
-            digest.add(message);
-            Ok(())
-        })?;
-        Ok(digest)
-    }
+struct Bench<'a> {
+    cluster: Cluster<'a>,
+    /// Topics of orders, by their size.
+    inputs: HashMap<usize, String>,
 }
 
 pub fn measure(engines: &Engines) -> Result<Vec<Row>> {
-    let properties = &[("auto.create.topics.enable", "true"), ("num.partitions", "4")];
-    let kafka = Kafka::start(&engines.new_path(), Options { properties, ..Options::default() })?;
+    let options = Options { properties: BROKER_PROPERTIES, ..Options::default() };
+    let kafka = Kafka::start(&engines.new_path(), options)?;
     let cluster = Cluster { engines, address: kafka.address() };
-    let input = cluster.new_topic()?;
-    let orders = engines.scratch.join(ORDERS.folder);
-    engines.mqflow(&RAW.script(&files(&orders, "'raw'"), &cluster.sink(&input, "raw")))?;
+    let mut bench = Bench { cluster, inputs: HashMap::new() };
 
-    let jobs = (0..=RUNS).map(|_| cluster.job(&ORDERS, "json", &input, "at-least-once"));
-    let (scripts, outputs): (Vec<_>, Vec<_>) = jobs.collect::<Result<_>>()?;
-    let (empty, _) = cluster.job(&ORDERS, "json", &cluster.new_topic()?, "at-least-once")?;
-    let flinks = Samples::rates(MESSAGES, engines.warm_flink(&scripts, empty)?.0);
-    let (filtered, whole) = (cluster.digest(&outputs[0])?, cluster.digest(&input)?);
-
-    let rates = |expected: &Digest, run: &dyn Fn() -> Result<(f64, String)>| {
-        let (seconds, outputs): (Vec<_>, Vec<_>) =
-            (0..RUNS).map(|_| run()).collect::<Result<_>>()?;
-        let found = cluster.digest(&outputs[0])?;
-        ensure!(found == *expected && found.count > 0, "the output is {found:?}, not {expected:?}");
-        Ok(Samples::rates(MESSAGES, seconds))
-    };
-    let ours = |query, format, guarantee, expected| {
-        rates(expected, &|| {
-            let (script, output) = cluster.job(query, format, &input, guarantee)?;
-            Ok((engines.mqflow(&script)?.cpu_seconds, output))
-        })
-    };
-    let at_least_once = ours(&ORDERS, "json", "at-least-once", &filtered)?;
-    let exactly_once = ours(&ORDERS, "json", "exactly-once", &filtered)?;
-    let raw = ours(&RAW, "raw", "at-least-once", &whole)?;
-    let bare = rates(&whole, &|| {
-        let (mut command, output) = (Command::new(std::env::current_exe()?), cluster.new_topic()?);
-        command.args([COPY_COMMAND, cluster.address, &input, &output]);
-        Ok((Running::start(&mut command)?.wait()?.cpu_seconds, output))
+    let job = (ORDERS.script(ON_FLINK.source, ON_FLINK.sink), BATCHING, SMALL);
+    let (filtered, flinks) = kept::on_request("kafka", job, || {
+        let mut jvm = Jvm::start(engines)?;
+        let written = bench.written(ON_FLINK, &mut |script| jvm.run(script))?;
+        let run = |size| bench.cost(ON_FLINK, size, &mut |script| jvm.run(script));
+        Ok((written, Slope::of_flink(SMALL, GAIN, whole_millions, run)?))
     })?;
-    Ok(vec![
-        Row::rates("Kafka to Kafka, JSON", at_least_once, "Flink", flinks),
-        Row::rates("The same, exactly once", exactly_once, "at least once", at_least_once),
-        Row::rates("Kafka to Kafka, raw", raw, "a librdkafka loop", bare),
-        latency::measure(&cluster)?,
-    ])
-}
-
-pub fn producer(address: &str) -> Result<BaseProducer> {
-    let mut config = ClientConfig::new();
-    config.extend(BATCHING.map(|(key, value)| (key.into(), value.into())));
-    config.set("enable.idempotence", "true").set("delivery.report.only.error", "true");
-    Ok(config.set("bootstrap.servers", address).set("log_level", "3").create()?)
-}
-
-pub fn consumer(address: &str, topic: &str) -> Result<BaseConsumer> {
-    let consumer: BaseConsumer = (ClientConfig::new().set("bootstrap.servers", address))
-        .set("group.id", "bench")
-        .set("enable.auto.commit", "false")
-        .set("enable.auto.offset.store", "false")
-        .set("enable.partition.eof", "true")
-        .set("check.crcs", "true")
-        .set("fetch.queue.backoff.ms", "5")
-        .create()?;
-    let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_range(topic, 0, PARTITIONS - 1);
-    partitions.set_all_offsets(Offset::Beginning)?;
-    consumer.assign(&partitions)?;
-    Ok(consumer)
-}
-
-fn read_all(address: &str, topic: &str, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let (consumer, mut ended) = (consumer(address, topic)?, 0);
-    while ended < PARTITIONS {
-        match consumer.poll(TIMEOUT).context("the broker sent nothing")? {
-            Err(KafkaError::PartitionEOF(_)) => ended += 1,
-            message => each(message?.payload().unwrap_or_default())?,
-        }
+    let flinks_latency = latency::of_flink(&bench.cluster)?;
+    if kept::is_only_flink() {
+        return Ok(Vec::new());
     }
-    Ok(())
+
+    let whole = Digest::of_folder(&engines.scratch.join(ORDERS.folder))?;
+    let mqflow = &mut |script: &str| Ok(engines.mqflow(script)?.cost());
+    let mut rates = |job, expected: &Digest, sizes, runs| {
+        let found = bench.written(job, mqflow)?;
+        ensure!(found == *expected && found.count > 0, "the output is {found:?}, not {expected:?}");
+        let slopes = (0..runs).map(|_| Slope::between(sizes, |size| bench.cost(job, size, mqflow)));
+        Ok(Slope::rates(&slopes.collect::<Result<Vec<_>>>()?))
+    };
+    let ours = rates(JSON, &filtered, flinks.sizes, RUNS)?;
+    let exactly_once = rates(EXACTLY_ONCE, &filtered, flinks.sizes, RUNS)?;
+    let librdkafka = rates(ON_LIBRDKAFKA, &filtered, SHORTER, 1)?;
+    let raw = rates(COPY, &whole, SHORTER, 1)?;
+    let socket = Slope::between(flinks.sizes, |size| {
+        floor::of_socket(size as u64 * ORDER_BYTES, WRITTEN_SHARE)
+    })?;
+    let latency = latency::of_mqflow(&bench.cluster)?;
+
+    let mut rows = vec![Row::against_flink("Kafka to Kafka, JSON", ours, &flinks)];
+    rows.extend(engines.file_job.get().map(|it| Row::rates("The same", ours, "file to file", it)));
+    rows.extend([
+        Row::rates("The same", ours, "mqflow's raw copy", raw),
+        Row::rates("The same", ours, "copying the bytes", Slope::rates(&[socket])),
+        Row::rates("Kafka to Kafka, exactly once", exactly_once, "at least once", ours),
+        Row::rates("Kafka to Kafka, on librdkafka", librdkafka, "Flink", Slope::rates(&[flinks])),
+        Row::costs("Latency at 10,000 a second, p99", "ms", latency, "Flink", flinks_latency),
+    ]);
+    Ok(rows)
 }
 
-/// The bare loop that prices the plugin boundary.
-pub fn copy(address: &str, from: &str, to: &str) -> Result<()> {
-    let producer = producer(address)?;
-    read_all(address, from, |message| {
-        loop {
-            match producer.send(BaseRecord::<(), _>::to(to).payload(message)) {
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
-                    producer.poll(Duration::from_millis(1));
-                }
-                sent => return Ok(sent.map_err(|(error, _)| error)?),
-            }
+impl Bench<'_> {
+    fn input(&mut self, size: usize) -> Result<String> {
+        if let Some(topic) = self.inputs.get(&size) {
+            return Ok(topic.clone());
         }
-    })?;
-    Ok(producer.flush(TIMEOUT)?)
+        let (engines, topic) = (self.cluster.engines, self.cluster.new_topic()?);
+        let orders = files(&repeated_orders(engines, size)?, "'raw'");
+        engines.mqflow(&RAW.script(&orders, &self.cluster.sink(&topic, "raw")))?;
+        self.inputs.insert(size, topic.clone());
+        Ok(topic)
+    }
+
+    /// Gives the new topic that the job wrote.
+    fn run(&mut self, job: Job, size: usize, engine: Engine<'_>) -> Result<(Cost, String)> {
+        let Job { query, format, guarantee, source, sink } = job;
+        let (input, output) = (self.input(size)?, self.cluster.new_topic()?);
+        let bounded = format!("{EARLIEST}, 'scan.bounded.mode' = 'latest-offset'{source}");
+        let sink = format!(
+            "{}, 'sink.delivery-guarantee' = '{guarantee}', \
+             'sink.transactional-id-prefix' = '{output}'{sink}",
+            self.cluster.sink(&output, format)
+        );
+        Ok((engine(&query.script(&self.cluster.table(&input, format, &bounded), &sink))?, output))
+    }
+
+    fn cost(&mut self, job: Job, size: usize, engine: Engine<'_>) -> Result<Cost> {
+        let (cost, output) = self.run(job, size, engine)?;
+        self.cluster.delete(&output)?;
+        Ok(cost)
+    }
+
+    fn written(&mut self, job: Job, engine: Engine<'_>) -> Result<Digest> {
+        let (_, output) = self.run(job, MESSAGES, engine)?;
+        let digest = self.cluster.digest(&output)?;
+        self.cluster.delete(&output)?;
+        Ok(digest)
+    }
 }

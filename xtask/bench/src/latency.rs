@@ -6,33 +6,38 @@ use anyhow::{Result, ensure};
 use rdkafka::Message;
 use rdkafka::producer::BaseRecord;
 
-use crate::RUNS;
+use crate::cluster::{BATCHING, Cluster, EARLIEST};
 use crate::engines::Running;
-use crate::kafka::{Cluster, EARLIEST, consumer, producer};
-use crate::report::{Row, Samples};
+use crate::report::Samples;
 use crate::workload::{ORDERS, order};
+use crate::{RUNS, jvm, kept};
 
 const RATE: usize = 10_000;
 const WINDOW: usize = 5 * RATE;
 /// Windows that go by before the first that counts, so that the JVM is warm.
-const WARM_UP: usize = 6;
-const MESSAGES: usize = (WARM_UP + RUNS) * WINDOW;
+const FLINK_WARM_UP: usize = 6;
 
-pub fn measure(cluster: &Cluster<'_>) -> Result<Row> {
-    let ours = percentiles(cluster, |script| cluster.engines.start_mqflow(&script, &[]))?;
-    let flinks = percentiles(cluster, |script| cluster.engines.start_flink(&[script]))?;
-    Ok(Row::costs("Latency at 10,000 a second, p99", "ms", ours, "Flink", flinks))
+pub fn of_mqflow(cluster: &Cluster<'_>) -> Result<Samples> {
+    percentiles(cluster, 1, |script| cluster.engines.start_mqflow(script, &[]))
+}
+
+pub fn of_flink(cluster: &Cluster<'_>) -> Result<Samples> {
+    kept::on_request("latency", (ORDERS.script("", ""), BATCHING, RATE), || {
+        percentiles(cluster, FLINK_WARM_UP, |script| jvm::start_job(cluster.engines, script))
+    })
 }
 
 fn percentiles(
     cluster: &Cluster<'_>,
-    start: impl Fn(String) -> Result<Running>,
+    warm_up: usize,
+    start: impl Fn(&str) -> Result<Running>,
 ) -> Result<Samples> {
+    let messages = (warm_up + RUNS) * WINDOW;
     let (input, output) = (cluster.new_topic()?, cluster.new_topic()?);
     let _job = start(
-        ORDERS.script(&cluster.table(&input, "json", EARLIEST), &cluster.sink(&output, "json")),
+        &ORDERS.script(&cluster.table(&input, "json", EARLIEST), &cluster.sink(&output, "json")),
     )?;
-    let (producer, consumer) = (producer(cluster.address)?, consumer(cluster.address, &output)?);
+    let (producer, consumer) = (cluster.producer()?, cluster.consumer(&output)?);
     let mut rng = fastrand::Rng::with_seed(2);
     let mut send = |id| {
         let message = order(id, &mut rng);
@@ -52,9 +57,9 @@ fn percentiles(
     }
     let started = Instant::now();
     let due = |id: usize| Duration::from_secs_f64(id as f64 / RATE as f64);
-    let (mut windows, mut sent) = (vec![Vec::new(); WARM_UP + RUNS], 0);
-    while started.elapsed() < due(MESSAGES + RATE) {
-        while sent < MESSAGES && due(sent) < started.elapsed() {
+    let (mut windows, mut sent) = (vec![Vec::new(); warm_up + RUNS], 0);
+    while started.elapsed() < due(messages + RATE) {
+        while sent < messages && due(sent) < started.elapsed() {
             send(sent)?;
             sent += 1;
         }
@@ -63,7 +68,7 @@ fn percentiles(
         }
     }
     let mut p99s = Vec::new();
-    for window in &mut windows[WARM_UP..] {
+    for window in &mut windows[warm_up..] {
         ensure!(window.len() > WINDOW * 2 / 5, "the job fell behind");
         window.sort();
         p99s.push(window[window.len() * 99 / 100].as_secs_f64() * 1e3);

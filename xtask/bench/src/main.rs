@@ -1,11 +1,16 @@
 //! `cargo xtask bench [GROUP…]`: the same jobs on mqflow and on what it is compared with.
 
+mod cluster;
 mod databases;
 mod digest;
 mod engines;
 mod files;
+mod floor;
 mod functions;
+mod json_files;
+mod jvm;
 mod kafka;
+mod kept;
 mod latency;
 mod metrics;
 mod nexmark;
@@ -13,10 +18,13 @@ mod protobuf;
 mod registry;
 mod report;
 mod rocketmq;
+mod slope;
 mod state;
+mod threads;
 mod workload;
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use mqflow_brokers::layout::profile_dir;
@@ -27,12 +35,16 @@ use crate::report::Row;
 const RUNS: usize = 3;
 /// A group with a table of its own.
 const NEXMARK: &str = "nexmark";
+/// Writes inputs and scripts into a folder, for a profiler.
+const SAMPLES: &str = "samples";
 
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 10] = [
-    ("files", files::measure_json),
+const GROUPS: [(&str, Group); 12] = [
+    ("files", json_files::measure),
+    ("threads", threads::measure),
+    ("spilling", nexmark::measure_spilling),
     ("formats", files::measure_formats),
     ("registry", registry::measure),
     ("protobuf", protobuf::measure),
@@ -46,10 +58,10 @@ const GROUPS: [(&str, Group); 10] = [
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    if let [command, address, from, to] = &args[..]
-        && command == kafka::COPY_COMMAND
-    {
-        return kafka::copy(address, from, to);
+    match &args[..] {
+        [command, rest @ ..] if command == floor::COMMAND => return floor::copy(rest),
+        [command, folder] if command == SAMPLES => return write_samples(Path::new(folder)),
+        _ => {}
     }
     let names = [&GROUPS.map(|(name, _)| name)[..], &[NEXMARK], &nexmark::query_names()].concat();
     ensure!(args.iter().all(|it| names.contains(&it.as_str())), "the groups are {names:?}");
@@ -62,18 +74,29 @@ fn main() -> Result<()> {
     let engines = Engines::new(scratch.clone())?;
     workload::write_inputs(&scratch)?;
     let is_chosen = |name: &str| args.is_empty() || args.iter().any(|it| it == name);
-    let nexmark = nexmark::measure(&engines, |query| is_chosen(NEXMARK) || is_chosen(query))?;
-    let mut rows = Vec::new();
-    for (name, measure) in GROUPS {
-        if is_chosen(name) {
-            let measured = measure(&engines)?;
-            measured.iter().for_each(|row| eprintln!("{row}"));
-            rows.extend(measured);
+    // One failure should not cost the figures of the other groups.
+    let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    let is_chosen_query = |query: &str| is_chosen(NEXMARK) || is_chosen(query);
+    let nexmark = nexmark::measure(&engines, is_chosen_query, &mut failures)?;
+    for (name, measure) in GROUPS.into_iter().filter(|(name, _)| is_chosen(name)) {
+        match measure(&engines) {
+            Ok(measured) => rows.extend(measured.into_iter().inspect(|row| eprintln!("{row}"))),
+            Err(cause) => failures.push(format!("{name}: {cause:#}")),
         }
     }
     let tables = format!("{}\n{nexmark}", report::table(&rows));
     fs::write(results.join("results.md"), &tables)?;
     fs::write(results.join("performance.svg"), report::chart(&rows))?;
     println!("{tables}\nThe tables and the chart are in {}", results.display());
-    Ok(fs::remove_dir_all(scratch)?)
+    fs::remove_dir_all(scratch)?;
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+fn write_samples(folder: &Path) -> Result<()> {
+    let folder = std::path::absolute(folder)?;
+    workload::write_inputs(&folder)?;
+    let script = json_files::script(&folder.join(workload::ORDERS.folder), &folder.join("written"));
+    fs::write(folder.join("orders.sql"), script)?;
+    nexmark::write_samples(&folder.join(NEXMARK), 2 * workload::MESSAGES)
 }

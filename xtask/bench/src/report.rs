@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use crate::slope::Slope;
+
 const RATE_UNIT: &str = "thousand a CPU second";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Samples {
     least: f64,
     pub median: f64,
@@ -40,12 +44,26 @@ pub struct Row {
     theirs: Samples,
     /// How many times better we are.
     ratio: f64,
+    /// What the rate of Flink comes from.
+    slope: Option<Slope>,
 }
 
 impl Row {
     /// More is better.
     pub fn rates(name: &'static str, ours: Samples, rival: &'static str, theirs: Samples) -> Self {
-        Self { name, unit: RATE_UNIT, ours, rival, theirs, ratio: ours.median / theirs.median }
+        Self {
+            name,
+            unit: RATE_UNIT,
+            ours,
+            rival,
+            theirs,
+            ratio: ours.median / theirs.median,
+            slope: None,
+        }
+    }
+
+    pub fn against_flink(name: &'static str, ours: Samples, flinks: &Slope) -> Self {
+        Self { slope: Some(*flinks), ..Self::rates(name, ours, "Flink", Slope::rates(&[*flinks])) }
     }
 
     /// For rates whose seconds are the clock's. The chart leaves them out.
@@ -61,20 +79,22 @@ impl Row {
         rival: &'static str,
         theirs: Samples,
     ) -> Self {
-        Self { name, unit, ours, rival, theirs, ratio: theirs.median / ours.median }
+        Self { name, unit, ours, rival, theirs, ratio: theirs.median / ours.median, slope: None }
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, unit, ours, rival, theirs, ratio } = self;
+        let Self { name, unit, ours, rival, theirs, ratio, .. } = self;
         write!(f, "| {name} | {unit} | {ours} | {rival}: {theirs} | {ratio:.2} |")
     }
 }
 
 pub fn table(rows: &[Row]) -> String {
     let head = "| Job | Unit | mqflow | Against | Times better |\n|---|---|---|---|---|\n";
-    rows.iter().fold(head.into(), |table, row| format!("{table}{row}\n"))
+    let lines = String::from_iter(rows.iter().map(|row| format!("{row}\n")));
+    let note = |row: &Row| Some(format!("- {}: Flink took {}.\n", row.name, row.slope?));
+    format!("{head}{lines}\n{}", String::from_iter(rows.iter().filter_map(note)))
 }
 
 /// A pair of bars for each rate that Flink was measured on.

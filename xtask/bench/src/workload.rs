@@ -2,12 +2,18 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use fastrand::Rng;
 
+use crate::engines::Engines;
+
 pub const MESSAGES: usize = 1_000_000;
+/// On average.
+pub const ORDER_BYTES: u64 = 187;
+/// The bytes that [`ORDERS`] writes as JSON, over those that it reads.
+pub const WRITTEN_SHARE: f64 = 0.25;
 const FILES: usize = 4;
 const CITIES: [&str; 5] = ["Hangzhou", "Lisbon", "São Paulo", "北京", "Nairobi"];
 
@@ -98,6 +104,22 @@ fn event(id: usize, rng: &mut Rng) -> String {
         rng.u8(18..90),
         rng.u8(..),
     )
+}
+
+pub fn whole_millions(messages: usize) -> usize {
+    messages.next_multiple_of(MESSAGES)
+}
+
+/// A folder that has the orders over and over, as links.
+pub fn repeated_orders(engines: &Engines, messages: usize) -> Result<PathBuf> {
+    let folder = engines.new_path();
+    fs::create_dir(&folder)?;
+    for _ in 0..messages / MESSAGES {
+        for file in engines.scratch.join(ORDERS.folder).read_dir()? {
+            fs::hard_link(file?.path(), folder.join(engines.new_name()))?;
+        }
+    }
+    Ok(folder)
 }
 
 pub fn write_inputs(scratch: &Path) -> Result<()> {

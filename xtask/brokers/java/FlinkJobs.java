@@ -1,5 +1,9 @@
 import com.sun.management.OperatingSystemMXBean;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -7,36 +11,31 @@ import java.util.function.LongSupplier;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.TableResult;
 
 /**
  * Runs each script to its end in one JVM, and prints the CPU seconds that each took. With the
- * property {@code peaks}, each starts from a collected heap, and the most MB that it added
- * to the process follow. The total would count the classes that every earlier job left behind.
- * With the property {@code wall}, the seconds are those of the clock.
+ * property {@code wall}, the seconds are those of the clock. With {@code serve}, see {@link #serve}.
  */
 public final class FlinkJobs {
-  private static final boolean PEAKS = Boolean.getBoolean("peaks");
+  private static final boolean SERVE = Boolean.getBoolean("serve");
   private static final boolean WALL = Boolean.getBoolean("wall");
   private static final String RESET_PEAK = "5";
-  private static final int UNCOMMIT_MILLIS = 500;
+  private static final OperatingSystemMXBean SYSTEM =
+      ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
 
   private FlinkJobs() {}
 
   public static void main(String[] scripts) {
-    OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
-    LongSupplier nanos = WALL ? System::nanoTime : system::getProcessCpuTime;
+    LongSupplier nanos = WALL ? System::nanoTime : SYSTEM::getProcessCpuTime;
     try {
       for (String script : scripts) {
-        if (PEAKS) {
-          System.gc();
-          Thread.sleep(UNCOMMIT_MILLIS);
-          Files.writeString(Path.of("/proc/self/clear_refs"), RESET_PEAK);
-        }
-        double held = peakMegabytes();
         long before = nanos.getAsLong();
-        run(Files.readString(Path.of(script)));
-        double seconds = (nanos.getAsLong() - before) / 1e9;
-        System.out.println(seconds + (PEAKS ? " " + (peakMegabytes() - held) : ""));
+        submit(script).await();
+        System.out.println((nanos.getAsLong() - before) / 1e9);
+      }
+      if (SERVE) {
+        serve();
       }
     } catch (Exception failure) {
       failure.printStackTrace();
@@ -45,12 +44,45 @@ public final class FlinkJobs {
     System.exit(0);
   }
 
-  private static double peakMegabytes() throws Exception {
+  /**
+   * Runs the script that each line of the input names. Prints the CPU seconds of its last statement,
+   * without planning and the JVM's compilers, and the most MB that the process held meanwhile.
+   */
+  private static void serve() throws Exception {
+    BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+    for (String script; (script = input.readLine()) != null; ) {
+      Files.writeString(Path.of("/proc/self/clear_refs"), RESET_PEAK);
+      TableResult job = submit(script);
+      double before = secondsWithoutCompilers();
+      job.await();
+      System.out.println((secondsWithoutCompilers() - before) + " " + peakMegabytes());
+    }
+  }
+
+  /** The compilers' threads must last: {@code -XX:-UseDynamicNumberOfCompilerThreads}. */
+  private static double secondsWithoutCompilers() throws IOException {
+    long nanos = SYSTEM.getProcessCpuTime();
+    try (DirectoryStream<Path> threads = Files.newDirectoryStream(Path.of("/proc/self/task"))) {
+      for (Path thread : threads) {
+        try {
+          if (Files.readString(thread.resolve("comm")).matches("(?s)C[12] Compiler.*")) {
+            nanos -= Long.parseLong(Files.readString(thread.resolve("schedstat")).split(" ")[0]);
+          }
+        } catch (IOException ended) {
+          // Another thread ended since the listing.
+        }
+      }
+    }
+    return nanos / 1e9;
+  }
+
+  private static double peakMegabytes() throws IOException {
     String status = Files.readString(Path.of("/proc/self/status"));
     return Long.parseLong(status.split("VmHWM:\\s*")[1].split(" ")[0]) * 1024 / 1e6;
   }
 
-  private static void run(String script) throws Exception {
+  /** Waits for every statement but the last. */
+  private static TableResult submit(String script) throws Exception {
     Configuration config = new Configuration();
     for (String key : List.of("rest.address", "rest.bind-address", "jobmanager.rpc.address",
         "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host")) {
@@ -61,13 +93,18 @@ public final class FlinkJobs {
     config.setString("pipeline.object-reuse", "true");
     TableEnvironment tables =
         TableEnvironment.create(EnvironmentSettings.newInstance().withConfiguration(config).build());
-    for (String statement : script.strip().split(";\\s*(\n|$)")) {
+    TableResult last = null;
+    for (String statement : Files.readString(Path.of(script)).strip().split(";\\s*(\n|$)")) {
       if (statement.strip().startsWith("SET ")) {
         String[] parts = statement.split("'");
         tables.getConfig().set(parts[1], parts[3]);
       } else {
-        tables.executeSql(statement).await();
+        if (last != null) {
+          last.await();
+        }
+        last = tables.executeSql(statement);
       }
     }
+    return last;
   }
 }

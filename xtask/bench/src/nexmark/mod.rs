@@ -1,79 +1,145 @@
-//! Nexmark's queries on mqflow, and on Flink with its state on the heap and in RocksDB.
+//! Nexmark's queries on mqflow and on Flink, with state that fits in memory and state that does not.
 
 mod events;
 mod flink;
 mod queries;
+mod table;
 
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use self::events::EVENTS;
-use self::flink::Flinks;
+use self::events::{Events, SMALL};
+use self::flink::{Flink, Flinks};
 use self::queries::Query;
-use crate::RUNS;
-use crate::engines::{Engines, FlinkJob};
-use crate::report::Samples;
+use crate::engines::Engines;
+use crate::kept;
+use crate::report::{Row, Samples};
+use crate::slope::{Cost, Slope};
 
-const HEAD: &str = "| Query | Final rows | mqflow | Flink, heap | Flink, RocksDB \
-    | Times the better | mqflow, MB | Heap adds, MB | RocksDB adds, MB |\n|---|---|---|---|---|---|---|---|---|\n";
+/// As Flink's heap.
+const AMPLE_MIB: usize = 8192;
+const SCARCE_MIB: usize = 64;
+const SPILLING_QUERY: &str = "q20";
+/// mqflow's larger input where the state does not grow, so that the size changes nothing.
+const STEADY_EVENTS: usize = 8 * SMALL;
 
 pub fn query_names() -> Vec<&'static str> {
     Query::all().iter().map(|query| query.name).collect()
 }
 
-/// Gives the table of results, or nothing if no query is chosen.
-pub fn measure(engines: &Engines, is_chosen: impl Fn(&str) -> bool) -> Result<String> {
-    let queries = Vec::from_iter(Query::all().into_iter().filter(|query| is_chosen(query.name)));
+/// Gives the table of results. A query that fails is left out of it, and added to `failures`.
+pub fn measure(
+    engines: &Engines,
+    is_chosen: impl Fn(&str) -> bool,
+    failures: &mut Vec<String>,
+) -> Result<String> {
+    let mut queries = Vec::from_iter(Query::all().into_iter().filter(|it| is_chosen(it.name)));
     if queries.is_empty() {
         return Ok(String::new());
     }
-    let input = engines.scratch.join("nexmark.json");
-    events::write(&input)?;
-    let (mut table, mut failures) = (HEAD.to_string(), Vec::new());
-    for (query, flinks) in queries.iter().zip(flink::results(engines, &queries, &input)?) {
-        match check(engines, query, &input, &flinks)
-            .and_then(|()| row(engines, query, &input, &flinks))
-        {
-            Ok(row) => {
-                eprint!("{row}");
-                table += &row;
-            }
-            Err(cause) => failures.push(format!("{}: {cause}", query.name)),
+    let mut events = Events::new(&engines.new_path())?;
+    let mut fail = |query: &Query, cause| failures.push(format!("{}: {cause:#}", query.name));
+    let (mut flink, mut known) = (Flink::new(engines), Vec::new());
+    queries.sort_by_key(Query::grows);
+    for query in &queries {
+        match flink.result(query, "", &mut events) {
+            Ok(flinks) => known.push((query, flinks)),
+            Err(cause) => fail(query, cause),
         }
     }
-    ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    Ok(table)
-}
+    drop(flink);
 
-fn check(engines: &Engines, query: &Query, input: &Path, flinks: &Flinks) -> Result<()> {
-    if query.depends_on_the_clock() {
-        return Ok(());
+    let sizes = |query: &Query, flinks: &Flinks| match query.grows() {
+        true => flinks.slope.sizes,
+        false => [SMALL, STEADY_EVENTS],
+    };
+    // So that no event is generated twice.
+    known.sort_by_key(|(query, flinks)| sizes(query, flinks));
+    let mut lines = Vec::new();
+    for (query, flinks) in known.iter().filter(|_| !kept::is_only_flink()) {
+        let mut mqflow = Mqflow { engines, query, memory_mib: AMPLE_MIB, events: &mut events };
+        match mqflow.slope(sizes(query, flinks), flinks) {
+            Ok(ours) => {
+                let line = table::Line { query, ours, flinks };
+                eprintln!("{line}");
+                lines.push(line);
+            }
+            Err(cause) => fail(query, cause),
+        }
     }
-    let output = engines.new_path();
-    engines.mqflow(&query.script(input, Some(&output)))?;
-    let (ours, theirs) = (query.digest(&output)?, &flinks.table);
-    ensure!(ours == *theirs && ours.count > 0, "{ours:?}, but Flink has {theirs:?}");
-    Ok(fs::remove_dir_all(output)?)
+    Ok(table::of(lines))
 }
 
-fn row(engines: &Engines, query: &Query, input: &Path, flinks: &Flinks) -> Result<String> {
-    let runs = (0..RUNS).map(|_| engines.mqflow(&query.script(input, None)));
-    let runs = runs.collect::<Result<Vec<_>>>()?;
-    let ours = Samples::rates(EVENTS, runs.iter().map(|it| it.cpu_seconds));
-    let peak = Samples::of(runs.iter().map(|it| it.peak_mb)).median;
+pub fn measure_spilling(engines: &Engines) -> Result<Vec<Row>> {
+    let query = Query::all().into_iter().find(|it| it.name == SPILLING_QUERY);
+    let query = &query.context("the spilling query is gone")?;
+    // RocksDB's usual write buffer would take all of so little memory, and flush at every turn.
+    let settings = format!(
+        "SET 'state.backend.type' = 'rocksdb';\n\
+         SET 'taskmanager.memory.managed.size' = '{SCARCE_MIB}m';\n\
+         SET 'state.backend.rocksdb.writebuffer.size' = '16m';\n\
+         SET 'state.backend.rocksdb.use-bloom-filter' = 'true';\n"
+    );
+    let events = &mut Events::new(&engines.new_path())?;
+    let flinks = Flink::new(engines).result(query, &settings, events)?;
+    if kept::is_only_flink() {
+        return Ok(Vec::new());
+    }
+    let mut mqflow = Mqflow { engines, query, memory_mib: SCARCE_MIB, events };
+    let ours = mqflow.slope(flinks.slope.sizes, &flinks)?;
+    mqflow.memory_mib = AMPLE_MIB;
+    let unspilled = mqflow.run(ours.sizes[1], None)?.peak_mb;
+    let [peak, flinks_peak, unspilled] =
+        [ours.peak_mb(), flinks.slope.peak_mb(), unspilled].map(|it| Samples::of([it]));
+    Ok(vec![
+        Row::against_flink(
+            "Nexmark q20 in 64 MiB of state memory",
+            Slope::rates(&[ours]),
+            &flinks.slope,
+        ),
+        Row::costs("Its peak memory", "MB", peak, "Flink", flinks_peak),
+        Row::costs("The same", "MB", peak, "with all state in memory", unspilled),
+    ])
+}
 
-    let backends = [Some(flinks.heap), flinks.rocksdb];
-    let rate = |job: &FlinkJob| EVENTS as f64 / job.cpu_seconds / 1e3;
-    let ratio = ours.median / backends.iter().flatten().map(rate).fold(0.0, f64::max);
-    let cell = |value: Option<f64>| value.map_or("–".into(), |it| format!("{it:.0}"));
-    let [heap, rocksdb] = backends.map(|job| cell(job.as_ref().map(rate)));
-    let [heap_peak, rocksdb_peak] = backends.map(|job| cell(job.map(|it| it.added_mb)));
-    let rows = cell((!query.depends_on_the_clock()).then_some(flinks.table.count as f64));
-    let Query { name, title, .. } = query;
-    Ok(format!(
-        "| {name}: {title} | {rows} | {ours} | {heap} | {rocksdb} | {ratio:.1} \
-         | {peak:.0} | {heap_peak} | {rocksdb_peak} |\n"
-    ))
+/// An input, and each query's script for it.
+pub fn write_samples(folder: &Path, size: usize) -> Result<()> {
+    let mut events = Events::new(folder)?;
+    let input = events.prefix(size)?;
+    for query in Query::all() {
+        let path = folder.join(query.name).with_extension("sql");
+        fs::write(path, query.script(&input, None, AMPLE_MIB))?;
+    }
+    events.keep();
+    Ok(())
+}
+
+struct Mqflow<'a> {
+    engines: &'a Engines,
+    query: &'a Query,
+    memory_mib: usize,
+    events: &'a mut Events,
+}
+
+impl Mqflow<'_> {
+    /// Checks the final table first.
+    fn slope(&mut self, sizes: [usize; 2], flinks: &Flinks) -> Result<Slope> {
+        if !self.query.depends_on_the_clock() {
+            let output = self.engines.new_path();
+            self.run(SMALL, Some(&output))?;
+            let (ours, theirs) = (self.query.digest(&output)?, &flinks.table);
+            fs::remove_dir_all(output)?;
+            ensure!(ours == *theirs && ours.count > 0, "{ours:?}, but Flink has {theirs:?}");
+        }
+        Slope::between(sizes, |size| self.run(size, None))
+    }
+
+    fn run(&mut self, size: usize, output: Option<&Path>) -> Result<Cost> {
+        let input = self.events.input(self.query, size)?;
+        let usage = self.engines.mqflow(&self.query.script(&input, output, self.memory_mib))?;
+        self.events.discard_output()?;
+        Ok(usage.cost())
+    }
 }

@@ -4,12 +4,18 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::events::side_input;
+use super::events::{discarded, side_input};
 use crate::digest::Digest;
 use crate::workload::files;
 
 const TABLES: &str = include_str!("../../nexmark/tables.sql");
 const QUERIES: &str = include_str!("../../nexmark/queries.sql");
+/// Flink's settings. Its mini-batches speed up the aggregates, but not the joins.
+const FULL_BUFFERS: &str = "SET 'execution.buffer-timeout.enabled' = 'false';\n";
+const MINI_BATCHED: [&str; 3] = ["q15", "q16", "q17"];
+const MINI_BATCHES: &str = "SET 'table.exec.mini-batch.enabled' = 'true';\n\
+    SET 'table.exec.mini-batch.allow-latency' = '2s';\n\
+    SET 'table.exec.mini-batch.size' = '50000';\n";
 
 pub struct Query {
     pub name: &'static str,
@@ -35,6 +41,11 @@ impl Query {
         !self.is_lookup() && ["JOIN", "GROUP BY", "OVER"].iter().any(|word| self.sql.contains(word))
     }
 
+    /// The others keep no state, or only that of the open windows.
+    pub fn grows(&self) -> bool {
+        self.has_state() && !["q5", "q8", "q11", "q12"].contains(&self.name)
+    }
+
     pub fn depends_on_the_clock(&self) -> bool {
         !self.is_lookup() && self.sql.contains("PROCTIME")
     }
@@ -50,8 +61,12 @@ impl Query {
     }
 
     /// With no `output`, the results are discarded.
-    pub fn script(&self, input: &Path, output: Option<&Path>) -> String {
-        self.with_side(&files(&side_input(input), "'csv'"), input, output)
+    pub fn script(&self, input: &Path, output: Option<&Path>, memory_mib: usize) -> String {
+        format!(
+            "SET 'execution.checkpointing.interval' = '3min';\n\
+             SET 'mqflow.state.memory-mb' = '{memory_mib}';\n{}",
+            self.with_side(&files(&side_input(input), "'csv'"), input, output)
+        )
     }
 
     /// Only Flink's old CSV connector can look up a file.
@@ -60,7 +75,8 @@ impl Query {
             "'connector.type' = 'filesystem', 'connector.path' = '{}', 'format.type' = 'csv'",
             side_input(input).display()
         );
-        self.with_side(&side, input, output)
+        let mini_batches = if MINI_BATCHED.contains(&self.name) { MINI_BATCHES } else { "" };
+        format!("{FULL_BUFFERS}{mini_batches}{}", self.with_side(&side, input, output))
     }
 
     fn with_side(&self, side: &str, input: &Path, output: Option<&Path>) -> String {
@@ -68,11 +84,9 @@ impl Query {
             Some(folder) => files(folder, "'debezium-json'"),
             None => "'connector' = 'blackhole'".into(),
         };
-        // A query that is about files writes them even when its results are not wanted.
-        let csv = files(output.unwrap_or(&input.with_file_name("discarded")), "'csv'");
+        let csv = files(output.unwrap_or(&discarded(input)), "'csv'");
         format!(
-            "SET 'execution.checkpointing.interval' = '3min';\n\
-             SET 'parallelism.default' = '1';\n\
+            "SET 'parallelism.default' = '1';\n\
              SET 'table.local-time-zone' = 'UTC';\n{}{}",
             TABLES.replace("{source}", &files(input, "'json'")),
             self.sql.replace("{sink}", &sink).replace("{csv}", &csv).replace("{side}", side)
