@@ -198,3 +198,6 @@ fn put_field(bytes: &mut Vec<u8>, field: Option<&[u8]>) {
         bytes.extend_from_slice(field);
     }
 }
+
+#[cfg(test)]
+mod tests;

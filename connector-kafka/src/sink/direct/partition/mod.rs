@@ -94,6 +94,8 @@ impl Partition {
 
     pub fn take(&mut self, identity: Option<Identity>) -> Option<Parcel> {
         let mut parcel = self.waiting.pop_front()?;
+        // A broker knows a repeat only among the last five batches, so none may pass this one.
+        self.is_known &= parcel.stamp.is_none();
         if let (None, Some((producer_id, epoch))) = (parcel.stamp, identity) {
             let epoch = epoch.saturating_add(self.epoch_bumps);
             parcel.stamp = Some(Stamp { producer_id, epoch, sequence: self.next_sequence });
@@ -143,3 +145,6 @@ impl Partition {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
