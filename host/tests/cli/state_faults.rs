@@ -55,3 +55,19 @@ fn a_full_disk_fails_the_job_and_loses_nothing() {
     let outcome = run_until(&job, &[], "+I[1, north, 6]");
     assert_eq!(outcome.lines().iter().filter(|line| line.ends_with(", 1]")).count(), 2000);
 }
+
+#[test]
+fn a_crash_after_the_unstored_last_checkpoint_gives_the_totals_again() {
+    let job = Job::new(&format!(
+        "{} SET 'execution.checkpointing.interval' = '1h'; SET 'execution.runtime-mode' = 'batch';
+         SELECT MOD(id, 2), SUM(id) FROM numbers GROUP BY MOD(id, 2);",
+        crate::numbers(100, 1_000_000)
+    ));
+    let crashing = job.clone().env("MQFLOW_CRASH_AFTER", "acknowledge:1");
+    let first = crashing.run().killed_by(mqflow_testkit::Signal::KILL);
+    for outcome in [first, job.run().success()] {
+        let mut totals = outcome.lines();
+        totals.sort_unstable();
+        assert_eq!(totals, ["+I[0, 2550]", "+I[1, 2500]"]);
+    }
+}

@@ -10,7 +10,7 @@ use crate::server::{Lifetime, Server};
 use crate::{Standalone, layout, ports};
 
 const VERSION: &str = "4.1.1";
-/// Names another version for every broker, from 3.5 on.
+/// Names another version for every broker, from 3.9 on; a single node runs from 3.5 on.
 const VERSION_VARIABLE: &str = "MQFLOW_TEST_KAFKA_VERSION";
 pub(crate) const READY: &str = "Kafka Server started";
 pub(crate) const CONFIG_FILE: &str = "server.properties";

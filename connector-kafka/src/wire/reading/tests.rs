@@ -115,7 +115,7 @@ fn read(mut log: FetchedLog, next: i64, step: usize) -> (Vec<Owned>, i64, Stop) 
             let own = |bytes: Option<&[u8]>| bytes.map(Vec::from);
             let headers = it.headers.clone().map(|(name, value)| (name.into(), own(value)));
             found.push((it.offset, it.timestamp, own(it.key), own(it.value), headers.collect()));
-            found.len() % step != 0
+            !found.len().is_multiple_of(step)
         });
         assert!(inflater.output.capacity() <= 4 * LIMIT);
         if stop != Stop::Full {
