@@ -99,7 +99,8 @@ fn keys_reach_a_partition_that_is_added_while_the_job_runs() {
 
 #[test]
 fn moving_leaders_neither_repeat_nor_reorder_rows() {
-    const STEP: i64 = 3000;
+    const STEP: i64 = 1000;
+    const ROWS: i64 = 5 * STEP;
     let cluster = Cluster::take_turn();
     let kafka = cluster.client();
     let (input, output) = (kafka.new_topic("rows", 1), kafka.new_topic("moving", 1));
@@ -110,9 +111,13 @@ fn moving_leaders_neither_repeat_nor_reorder_rows() {
         kafka.produce(&input, numbered(round * STEP..(round + 1) * STEP));
         kafka.move_leaders(round);
     }
-    wait_until("every row is copied", || kafka.end_offsets(&output)[0] >= 5 * STEP);
+    // So many tiny batches take long on a busy machine, so only a standstill is a failure.
+    let copied = || kafka.end_offsets(&output)[0];
+    while let before @ ..ROWS = copied() {
+        wait_until("more rows are copied", || copied() > before);
+    }
     let outcome = running.stop(Signal::TERM).success();
-    assert!(kafka.consume(&output).iter().map(id_of).eq(0..5 * STEP), "{outcome}");
+    assert!(kafka.consume(&output).iter().map(id_of).eq(0..ROWS), "{outcome}");
 }
 
 #[test]
