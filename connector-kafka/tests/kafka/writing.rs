@@ -107,14 +107,19 @@ fn moving_leaders_neither_repeat_nor_reorder_rows() {
     let options = "'properties.batch.size' = '200',
         'properties.max.in.flight.requests.per.connection' = '5'";
     let running = copy_ids(kafka, &input, EARLIEST, &output, options).spawn();
+    let copied = || kafka.end_offsets(&output)[0];
     for round in 0..5 {
         kafka.produce(&input, numbered(round * STEP..(round + 1) * STEP));
+        // A job that meets a moving leader while it starts ends with status 1.
+        wait_until("the job has started", || copied() > 0);
         kafka.move_leaders(round);
     }
     // So many tiny batches take long on a busy machine, so only a standstill is a failure.
-    let copied = || kafka.end_offsets(&output)[0];
     while let before @ ..ROWS = copied() {
-        wait_until("more rows are copied", || copied() > before);
+        wait_until(&format!("more than {before} rows are copied"), || {
+            assert!(running.is_running(), "{}", running.stderr());
+            copied() > before
+        });
     }
     let outcome = running.stop(Signal::TERM).success();
     assert!(kafka.consume(&output).iter().map(id_of).eq(0..ROWS), "{outcome}");
