@@ -1,12 +1,12 @@
 //! Picks the rows' time, and suggests a watermark.
 
 use mqflow_connector_api::{Descriptor, MetadataType};
+use mqflow_runtime::tables::IDLE_TIMEOUT;
 
 use super::draft::{Clause, Draft};
 use super::names::unused;
 use super::times::{Candidate, Times};
 
-const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
 const COLUMN: &str = "event_time";
 const LEAST_DELAY_SECONDS: i64 = 5;
 /// Rows that are further out of order have no use for this time, or come from a batch.

@@ -28,6 +28,7 @@ use tracing::info;
 use self::readings::{Schemas, files};
 use self::setup::Setup;
 use crate::logging::LogFormat;
+use crate::results::counted;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
@@ -97,7 +98,7 @@ fn infer(args: &Args, registry: &Registry) -> Outcome<String> {
     event_time::suggest(&mut draft, times, &setup.descriptor);
     args.save.iter().try_for_each(|path| saved::save(path, &messages, &draft))?;
     let text = setup.finish(draft)?;
-    info!("read a sample of {} as {}", sample::counted(messages.len()), reading.format);
+    info!("read a sample of {} as {}", counted(messages.len(), "message"), reading.format);
     Ok(text)
 }
 

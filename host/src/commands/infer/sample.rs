@@ -70,10 +70,6 @@ pub fn take(source: &Source, limit: usize, wait: Duration) -> Outcome<Vec<Messag
     Err(Failure::fatal(format_args!("{EMPTY}: {cause}")).with_help(help))
 }
 
-pub fn counted(messages: usize) -> String {
-    format!("{messages} message{}", if messages == 1 { "" } else { "s" })
-}
-
 fn read(
     connector: &dyn Connector,
     table: &Table,

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::draft::Draft;
 use super::sample::Message;
+use crate::commands::test::is_binary_format;
 
 pub fn save(path: &Path, messages: &[Message], draft: &Draft) -> Outcome<()> {
     let key_format = draft.option("key.format");
@@ -39,7 +40,7 @@ pub fn save(path: &Path, messages: &[Message], draft: &Draft) -> Outcome<()> {
 }
 
 fn as_text(bytes: &[u8], format: &str) -> Option<String> {
-    if format.contains("avro") || format.contains("protobuf") {
+    if is_binary_format(format) {
         return Some(base64_simd::STANDARD.encode_to_string(bytes));
     }
     String::from_utf8(bytes.to_vec()).ok()

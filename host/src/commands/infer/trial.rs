@@ -8,9 +8,10 @@ use mqflow_types::{Field, SqlType};
 
 use super::draft::Draft;
 use super::readings::{Reading, Schemas};
-use super::sample::{Message, counted};
+use super::sample::Message;
 use super::setup::Setup;
 use super::times::Times;
+use crate::results::counted;
 
 /// A message shows only its first fault, so each round may find more columns.
 const MOST_ROUNDS: usize = 8;
@@ -101,7 +102,7 @@ impl<'a> Trial<'a> {
 
     fn report(&self, draft: &mut Draft, sampled: usize) {
         if !self.failures.is_empty() {
-            let (failed, sampled) = (self.failures.len(), counted(sampled));
+            let (failed, sampled) = (self.failures.len(), counted(sampled, "message"));
             draft.remark(format!("This table cannot read {failed} of the {sampled} sampled:"));
             for (message, error) in self.failures.iter().take(MOST_EXAMPLES) {
                 let column = error.column.as_ref().map(|name| format!(", column `{name}`"));

@@ -62,3 +62,8 @@ fn test(args: &Args, script: &Script, registry: &Registry) -> Outcome<()> {
         _ => Err(Failure::fatal("the test was stopped before the end of its input")),
     }
 }
+
+/// Whether an input file has this format's messages in Base64.
+pub fn is_binary_format(name: &str) -> bool {
+    ["avro", "protobuf"].iter().any(|it| name.contains(it))
+}

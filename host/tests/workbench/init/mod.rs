@@ -48,3 +48,10 @@ fn the_file_holds_whole_definitions_only() {
         .exit_code(2)
         .stderr_has("cannot read missing.sql");
 }
+
+#[test]
+fn a_variable_can_name_the_file() {
+    let job = Job::new("SELECT * FROM one;").env("MQFLOW_INIT", "tables.sql");
+    job.write("tables.sql", "CREATE VIEW one AS SELECT 1 AS n;");
+    assert_eq!(job.run().success().lines(), ["+I[1]"]);
+}

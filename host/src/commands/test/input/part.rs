@@ -24,7 +24,7 @@ impl<'a> Part<'a> {
     /// Lines are Base64 if `is_base64` says so, or if the format is binary.
     pub fn new(endpoint: &Endpoint, payload: &'a BoundPayload, is_base64: bool) -> Self {
         let fields = payload.columns.iter().map(|at| endpoint.fields[*at].clone()).collect();
-        let is_binary = ["avro", "protobuf"].iter().any(|it| payload.format.name().contains(it));
+        let is_binary = crate::commands::test::is_binary_format(payload.format.name());
         let shape = Shape { fields, key: Vec::new(), zone: endpoint.zone };
         Self { payload, shape, is_base64: is_base64 || is_binary, encoder: None }
     }
