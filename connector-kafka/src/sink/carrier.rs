@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mqflow_connector_api::{Error, Result};
+use mqflow_connector_api::{Batch, Error, Result};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{Consumer as _, ConsumerGroupMetadata};
 
@@ -45,6 +45,11 @@ pub trait Carrier: Send + Sync {
 pub trait Outlet {
     /// Blocks while the producer is full. Returns why, if this record can never be sent.
     fn send(&mut self, record: &Record<'_>) -> Result<Option<String>>;
+
+    /// A quicker way for rows that are only a key and a value. Gives how many of the first it took.
+    fn send_plain(&mut self, _topic: &str, _batch: &Batch) -> usize {
+        0
+    }
 
     fn release(&mut self) {}
 }

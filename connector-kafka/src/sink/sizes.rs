@@ -74,6 +74,10 @@ impl SizesByCluster {
 }
 
 impl Sizes {
+    pub fn refuses_none(&self) -> bool {
+        self.refused.is_empty()
+    }
+
     /// Why the record is known to be refused. Another one of its size may compress better.
     pub fn fault(&self, record: &Record<'_>, is_compressed: bool) -> Option<String> {
         let mut refused = self.refused.iter().filter(|it| it.topic == record.topic).peekable();

@@ -19,6 +19,8 @@ use super::transaction::{TransactionSlot, Transactions};
 
 /// How soon the `fixed` and `round-robin` partitioners see a new partition.
 const PARTITION_COUNT_LIFETIME: Duration = Duration::from_secs(300);
+/// The most that a batch of one record takes beside its key and value.
+const LARGEST_FRAME: usize = 100;
 
 pub struct TopicWriter {
     config: SinkConfig,
@@ -168,6 +170,16 @@ impl TopicWriter {
         }
     }
 
+    /// The topic, if the rows have nothing but a key and a value, and none of them can be refused.
+    fn topic_of_plain(&self, batch: &Batch) -> Option<&str> {
+        let fits = |limit| batch.bytes() + LARGEST_FRAME <= limit;
+        let is_plain = batch.metadata().is_empty()
+            && self.config.partitioner == Partitioner::ByKey
+            && self.only_rules.is_some_and(|it| !it.needs_key && it.largest_batch.is_none_or(fits))
+            && self.producer.sizes.refuses_none();
+        self.config.topics.single().filter(|_| is_plain)
+    }
+
     /// A transaction's producer was made for its first table, which may take larger batches.
     fn check_batches_fit(&mut self) -> Result<()> {
         if !self.is_fit {
@@ -196,7 +208,11 @@ impl Writer for TopicWriter {
         let now = current_time_millis();
         let producer = self.producer.clone();
         let mut outlet = producer.outlet();
-        for row in 0..batch.len() {
+        let first = match self.topic_of_plain(batch) {
+            Some(topic) => outlet.send_plain(topic, batch),
+            None => 0,
+        };
+        for row in first..batch.len() {
             let fault = self.send(&mut *outlet, batch, row, now).map_err(|error| {
                 outlet.release();
                 // An earlier message's failure is not this row's fault.

@@ -145,7 +145,16 @@ impl Engines {
     }
 
     pub fn start_mqflow(&self, script: &str, args: &[&str]) -> Result<Running> {
-        let mut command = Command::new(profile_dir().join("mqflow"));
+        self.start_with(Command::new(profile_dir().join("mqflow")), script, args)
+    }
+
+    pub fn start_mqflow_on_one_core(&self, script: &str) -> Result<Running> {
+        let mut command = Command::new("taskset");
+        command.args(["--cpu-list", "0"]).arg(profile_dir().join("mqflow"));
+        self.start_with(command, script, &[])
+    }
+
+    fn start_with(&self, mut command: Command, script: &str, args: &[&str]) -> Result<Running> {
         command.env("XDG_DATA_HOME", &self.scratch);
         command.current_dir(&self.scratch).args(["--log-level", "error", "run"]);
         Running::start(command.arg(self.saved(script)?).args(args))

@@ -1,4 +1,5 @@
-//! Two threads against one, by the clock.
+//! Two threads against one, by the clock. A keyed job's reader and operator have a thread each even
+//! at parallelism 1, so it is also held to one core.
 
 use std::path::Path;
 
@@ -11,6 +12,7 @@ use crate::report::{Row, Samples};
 use crate::workload::{MESSAGES, ORDERS, Query, files, repeated_orders};
 
 const SIZE: usize = 4 * MESSAGES;
+const BLACKHOLE: &str = "'connector' = 'blackhole'";
 const KEYED: Query = Query {
     output: "user_id INT, orders BIGINT, dearest DOUBLE, latest TIMESTAMP(3)",
     select: "user_id, COUNT(*), MAX(amount), MAX(ts) FROM src GROUP BY user_id",
@@ -32,15 +34,22 @@ pub fn measure(engines: &Engines) -> Result<Vec<Row>> {
     ensure!(one == two && one.count > 0, "two threads give {two:?}, but one gives {one:?}");
 
     let input = repeated_orders(engines, SIZE)?;
-    let row = |name, query| {
-        let seconds = |threads| -> Result<f64> {
-            Ok(run(query, &input, "'connector' = 'blackhole'", threads)?.wall_seconds)
-        };
-        // In turns, so that a shared machine's slow minutes hit both.
-        let turns = (0..RUNS).map(|_| Ok((seconds(1)?, seconds(2)?)));
-        let (one, two): (Vec<_>, Vec<_>) = turns.collect::<Result<_>>()?;
-        let [one, two] = [one, two].map(|seconds| Samples::rates(SIZE, seconds));
-        anyhow::Ok(Row::rates(name, two, "one", one).by_the_clock())
+    let rates = |query: &Query| {
+        let seconds = |threads| anyhow::Ok(run(query, &input, BLACKHOLE, threads)?.wall_seconds);
+        let script = query.script(&files(&input, "'json'"), BLACKHOLE);
+        let confined = || engines.start_mqflow_on_one_core(&script)?.wait();
+        // In turns, so that a shared machine's slow minutes hit all.
+        let turns = (0..RUNS).map(|_| Ok([seconds(2)?, seconds(1)?, confined()?.wall_seconds]));
+        let turns = turns.collect::<Result<Vec<_>>>()?;
+        anyhow::Ok([0, 1, 2].map(|at| Samples::rates(SIZE, turns.iter().map(|turn| turn[at]))))
     };
-    Ok(vec![row("Two threads, a keyed job", &KEYED)?, row("Two threads, no keys", &ORDERS)?])
+    let mut rows = Vec::new();
+    for (name, query) in
+        [("Parallelism 2, a keyed job", &KEYED), ("Parallelism 2, no keys", &ORDERS)]
+    {
+        let [two, one, on_one_core] = rates(query)?;
+        rows.push(Row::rates(name, two, "parallelism 1", one).by_the_clock());
+        rows.push(Row::rates("The same", two, "held to one core", on_one_core).by_the_clock());
+    }
+    Ok(rows)
 }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher as _, RandomState};
 use std::time::{Duration, Instant};
 
 use kafka_protocol::messages::TopicName;
-use mqflow_connector_api::Result;
+use mqflow_connector_api::{Batch, Result};
 use parking_lot::MutexGuard;
 use rdkafka::util::current_time_millis;
 
@@ -59,8 +59,7 @@ impl<'a> Appender<'a> {
             MutexGuard::unlocked(&mut queues, || self.producer.serve_events(Duration::ZERO))?;
         }
         self.topic = queues.indexes[name];
-        let (now, now_millis) = (Instant::now(), current_time_millis());
-        self.held = Some(Held { queues, now, now_millis, has_news: false });
+        self.held = Some(Held::new(queues));
         Ok(())
     }
 }
@@ -85,6 +84,29 @@ impl Outlet for Appender<'_> {
         }
     }
 
+    /// It leaves every fault and every wait for room to `send`.
+    fn send_plain(&mut self, topic: &str, batch: &Batch) -> usize {
+        let limits = &self.shared.limits;
+        if RECORD_OVERHEAD + batch.bytes() > limits.request_bytes {
+            return 0;
+        }
+        self.release();
+        let queues = self.shared.queues.lock();
+        let Some(&index) = queues.indexes.get(topic) else { return 0 };
+        self.topic = index;
+        let held = self.held.insert(Held::new(queues));
+        for row in 0..batch.len() {
+            if held.queues.memory >= limits.memory_bytes {
+                return row;
+            }
+            let (key, value) = (batch.keys().get(row), batch.values().get(row));
+            let record =
+                Record { topic, partition: None, key, value, timestamp: None, headers: None };
+            held.append(self.shared, index, &record);
+        }
+        batch.len()
+    }
+
     fn release(&mut self) {
         if self.held.take().is_some_and(|held| held.has_news) {
             self.shared.batches.notify_all();
@@ -98,7 +120,11 @@ impl Drop for Appender<'_> {
     }
 }
 
-impl Held<'_> {
+impl<'a> Held<'a> {
+    fn new(queues: MutexGuard<'a, Queues>) -> Self {
+        Self { queues, now: Instant::now(), now_millis: current_time_millis(), has_news: false }
+    }
+
     #[inline]
     fn find(&self, name: &str, likely: usize) -> Option<usize> {
         match self.queues.topics[likely].name.as_str() == name {
@@ -107,7 +133,7 @@ impl Held<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, shared: &Shared, index: usize, record: &Record<'_>) {
         let queues = &mut *self.queues;
         let number = choose_partition(&mut queues.topics[index], record, self.now);
@@ -161,7 +187,7 @@ fn add_topic(queues: &mut Queues, name: &str, count: usize) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn choose_partition(topic: &mut Topic, record: &Record<'_>, now: Instant) -> usize {
     match (record.partition, record.key) {
         (Some(number), _) => {

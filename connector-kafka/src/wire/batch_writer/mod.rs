@@ -60,7 +60,7 @@ impl BatchWriter {
     }
 
     /// Adds the record if it fits, as the first always does. `headers` is called twice.
-    #[inline]
+    #[inline(always)]
     pub fn push<'a, Name: AsRef<str>, Headers: Iterator<Item = Header<'a, Name>>>(
         &mut self,
         timestamp: i64,

@@ -62,14 +62,25 @@ fn sized<'a>(rest: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     }
 }
 
-#[inline]
+/// Lengths and offsets within a batch nearly always take one byte or two.
+#[inline(always)]
 fn varint(rest: &mut &[u8]) -> Option<i64> {
-    let mut zigzag = 0_u64;
+    let zigzag;
+    (zigzag, *rest) = match *rest {
+        [low @ ..0x80, after @ ..] => ((*low).into(), after),
+        [low, high @ ..0x80, after @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, after),
+        long => long_varint(long)?,
+    };
+    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+}
+
+fn long_varint(mut rest: &[u8]) -> Option<(u64, &[u8])> {
+    let mut zigzag = 0;
     for shift in (0..10).map(|index| index * 7) {
         let byte = *rest.split_off_first()?;
         zigzag |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+            return Some((zigzag, rest));
         }
     }
     None

@@ -92,9 +92,10 @@ impl Side {
         } else {
             if let Some(index) = &mut self.index {
                 index.insert(hash, self.rows.len());
-            } else if self.rows.is_empty() {
-                // Most keys never get a second.
-                self.rows.reserve_exact(1);
+            }
+            if self.rows.len() == self.rows.capacity() {
+                // Most keys never get a second row, and doubling leaves a third of all room unused.
+                self.rows.reserve_exact(1 + self.rows.len() / 4);
             }
             self.rows.push(Kept { row, copies: 1, matches, written: life.now, hash });
         }
