@@ -3,7 +3,7 @@
 use crate::source::SplitPerReader;
 use crate::{
     Context, Descriptor, Error, Lookup, LookupPlan, Reader, ReplayPlan, ReplayRequest, Result,
-    SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
+    ShufflePlan, ShuffleRequest, SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
 };
 
 /// One value of the `connector` option. Implement the methods of each side that it has.
@@ -56,6 +56,17 @@ pub trait Connector: Send + Sync {
     /// With no network: how a table of the job is to be used for sending dead letters again. With
     /// `None` it cannot be, except that a sink with a `format` takes the bare payloads.
     fn plan_replay(&self, _table: &Table, _request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
+        Ok(None)
+    }
+
+    /// With no network: a log beside this source of a replica. With `None`, replicas cannot share
+    /// a job that has keyed state. Any other answer promises [`SplitFinder::progress`] and the
+    /// calls beside it, and [notes](Context::note), for all sources of this connector.
+    fn plan_shuffle(
+        &self,
+        _table: &Table,
+        _request: &ShuffleRequest,
+    ) -> Result<Option<ShufflePlan>> {
         Ok(None)
     }
 

@@ -34,6 +34,9 @@ pub struct Context {
     pub takes_bad_messages: bool,
     /// Whether the host asks this reader for [`crate::SplitNews`]. If not, it need collect none.
     pub follows_splits: bool,
+    /// For a reader whose connector [plans shuffles](crate::Connector::plan_shuffle): a line of text
+    /// to commit with each position, unless [`crate::Reader::annotate`] gives the split its own.
+    pub note: Option<String>,
     /// Logs, metrics and cancellation.
     #[serde(skip)]
     pub host: Host,

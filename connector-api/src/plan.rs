@@ -48,6 +48,9 @@ pub struct Table {
     /// For a reader: the indexes of the columns that the job never reads, which it may give as NULL.
     /// Empty while the table is planned.
     pub unread_columns: Vec<usize>,
+    /// For the connector's own use in the tables of a [`crate::ShufflePlan`]: how many splits the
+    /// log has. The host never sets it.
+    pub shuffle_splits: Option<usize>,
 }
 
 /// A physical column.

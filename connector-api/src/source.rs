@@ -1,10 +1,11 @@
 //! Reading: a finder lists splits, and the host deals them to readers.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Result, SplitNews, State};
+use crate::{Batch, Error, Progress, Result, SplitNews, State};
 
 /// A part of a source that one reader reads in order, such as a partition or a file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +54,28 @@ pub trait SplitFinder: Send {
     fn discard(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// What replicas have committed, for every split that exists. With
+    /// [`crate::Table::only_committed`] it waits for the transactions that could change that.
+    /// This and the next two are called only where the connector
+    /// [plans shuffles](crate::Connector::plan_shuffle).
+    fn progress(&mut self) -> Result<Vec<Progress>> {
+        Err(keeps_no_progress())
+    }
+
+    /// Commits these positions, each with its note. Fails while there are readers.
+    fn set_progress(&mut self, _progress: &[(Split, String)]) -> Result<()> {
+        Err(keeps_no_progress())
+    }
+
+    /// Whether the broker counts any replica as reading this table.
+    fn has_readers(&mut self) -> Result<bool> {
+        Err(keeps_no_progress())
+    }
+}
+
+fn keeps_no_progress() -> Error {
+    Error::configuration("this connector cannot tell or set the progress of replicas")
 }
 
 pub(crate) struct SplitPerReader(pub usize);
@@ -120,6 +143,12 @@ pub trait Reader: Send {
     /// [`SplitNews`], and its polls go on meanwhile.
     fn pause(&mut self, _splits: &[String]) -> Result<()> {
         Ok(())
+    }
+
+    /// For the reader of a [shuffle](crate::ShufflePlan), before each snapshot: the
+    /// [notes](crate::Context::note) to commit with it, by the splits' ids.
+    fn annotate(&mut self, _notes: BTreeMap<String, String>) -> Result<()> {
+        Err(keeps_no_progress())
     }
 
     /// Reports positions for a checkpoint, which covers every message polled so far. The one

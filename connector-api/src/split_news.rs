@@ -1,5 +1,7 @@
 //! What a reader tells the host of its splits, so that each can have a watermark of its own.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Batch;
@@ -25,6 +27,8 @@ pub struct SplitNews {
     pub unread: Vec<String>,
     /// All that may have, as the broker has yet to say. They get no closer to being idle.
     pub in_doubt: Vec<String>,
+    /// The [notes](crate::Context::note) that were committed with the splits in `taken`.
+    pub notes: BTreeMap<String, String>,
 }
 
 impl SplitNews {

@@ -12,6 +12,7 @@ mod payloads;
 mod properties;
 mod rebalance;
 mod replay;
+mod shuffle;
 mod sink;
 mod source;
 mod topics;
@@ -21,8 +22,8 @@ mod wire;
 use std::sync::Arc;
 
 use mqflow_connector_api::{
-    Connector, Context, Descriptor, Reader, ReplayPlan, ReplayRequest, Result, SinkPlan,
-    SourcePlan, Split, SplitFinder, Table, Writer, export_connectors,
+    Connector, Context, Descriptor, Reader, ReplayPlan, ReplayRequest, Result, ShufflePlan,
+    ShuffleRequest, SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer, export_connectors,
 };
 
 use sink::{SizesByCluster, TransactionSlot};
@@ -76,6 +77,10 @@ impl Connector for Kafka {
 
     fn plan_replay(&self, table: &Table, request: &ReplayRequest) -> Result<Option<ReplayPlan>> {
         replay::plan(table, request).map(Some)
+    }
+
+    fn plan_shuffle(&self, table: &Table, request: &ShuffleRequest) -> Result<Option<ShufflePlan>> {
+        shuffle::plan(table, request).map(Some)
     }
 
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {

@@ -57,6 +57,9 @@ impl Topics {
 }
 
 fn is_legal(name: &str) -> bool {
-    (1..=LONGEST_NAME).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    (1..=LONGEST_NAME).contains(&name.len()) && name.bytes().all(is_legal_byte)
+}
+
+pub fn is_legal_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._-".contains(&byte)
 }

@@ -2,7 +2,7 @@
 
 use mqflow_connector_api::{
     Connector, Context, Descriptor, OptionSpec, Reader, ReplayPlan, ReplayRequest, ReplayUse,
-    Result, SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
+    Result, ShufflePlan, ShuffleRequest, SinkPlan, SourcePlan, Split, SplitFinder, Table, Writer,
 };
 
 use crate::sink::{BufferLimits, Buffered, FLUSH_INTERVAL, FLUSH_ROWS};
@@ -45,6 +45,9 @@ pub fn describe() -> Descriptor {
 /// is read from its start.
 fn as_kafka(table: &Table) -> Table {
     let mut table = table.clone();
+    if table.shuffle_splits.is_some() {
+        return table;
+    }
     table.options = (table.options.with_defaults(&descriptor::describe().options))
         .with("scan.startup.mode", "earliest-offset");
     table
@@ -85,6 +88,10 @@ impl Connector for Upserts {
         self.0.plan_replay(table, request)
     }
 
+    fn plan_shuffle(&self, table: &Table, request: &ShuffleRequest) -> Result<Option<ShufflePlan>> {
+        self.0.plan_shuffle(table, request)
+    }
+
     fn plan_sink(&self, table: &Table) -> Result<SinkPlan> {
         BufferLimits::parse(&table.options)?;
         let mut plan = sink::plan(&as_kafka(table), payloads::of_upserts)?;
@@ -94,6 +101,9 @@ impl Connector for Upserts {
 
     fn open_writer(&self, table: &Table, context: &Context) -> Result<Box<dyn Writer>> {
         let writer = self.0.open_writer(&as_kafka(table), context)?;
+        if table.shuffle_splits.is_some() {
+            return Ok(writer);
+        }
         Ok(match BufferLimits::parse(&table.options)? {
             Some(limits) => Box::new(Buffered::new(writer, limits, table, context)?),
             None => writer,

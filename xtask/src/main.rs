@@ -33,7 +33,7 @@ enum Task {
     Demo,
     /// Measure a release build against Apache Flink, and write the results to target/bench
     Bench {
-        /// Only these of files, formats, functions, state, kafka, rocketmq, databases and nexmark, or a query such as q5
+        /// Only these groups of docs/performance.md, such as files, kafka, replicas or nexmark, or a query such as q5
         groups: Vec<String>,
     },
     /// Write docs/reference from the connectors' declarations

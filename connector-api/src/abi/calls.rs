@@ -1,11 +1,13 @@
 //! The calls and replies that cross the boundary as JSON.
 
+use std::collections::BTreeMap;
+
 use abi_stable::std_types::RString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Barrier, Context, DataType, Discovery, Error, FunctionContext, Recovery, ReplayRequest, Split,
-    Table,
+    Barrier, Context, DataType, Discovery, Error, FunctionContext, Recovery, ReplayRequest,
+    ShuffleRequest, Split, Table,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +21,7 @@ pub enum ModuleCall {
     BindFunction { function: usize, given: Vec<DataType> },
     DescribeSplits { connector: usize, saved: Vec<Split> },
     PlanReplay { connector: usize, table: Table, request: ReplayRequest },
+    PlanShuffle { connector: usize, table: Table, request: ShuffleRequest },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +62,10 @@ pub enum EndpointCall {
     Discard,
     SplitNews,
     Pause(Vec<String>),
+    Progress,
+    SetProgress(Vec<(Split, String)>),
+    HasReaders,
+    Annotate(BTreeMap<String, String>),
 }
 
 #[derive(Serialize, Deserialize)]

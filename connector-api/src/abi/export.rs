@@ -72,6 +72,9 @@ extern "C" fn call(call: RStr<'_>) -> RString {
         Ok(ModuleCall::PlanReplay { connector: index, table, request }) => {
             reply(|| connector(index)?.plan_replay(&table, &request))
         }
+        Ok(ModuleCall::PlanShuffle { connector: index, table, request }) => {
+            reply(|| connector(index)?.plan_shuffle(&table, &request))
+        }
         Ok(ModuleCall::DescribeFunctions) => {
             reply(|| Ok(functions().iter().map(|each| each.spec()).collect::<Vec<_>>()))
         }
@@ -145,6 +148,10 @@ impl RawEndpoint for Endpoint {
         match (opened, call) {
             (Opened::Finder(finder), Call::Find(discovery)) => reply(|| finder.find(&discovery)),
             (Opened::Finder(finder), Call::Discard) => reply(|| finder.discard()),
+            (Opened::Finder(finder), Call::Progress) => reply(|| finder.progress()),
+            (Opened::Finder(finder), Call::SetProgress(to)) => reply(|| finder.set_progress(&to)),
+            (Opened::Finder(finder), Call::HasReaders) => reply(|| finder.has_readers()),
+            (Opened::Reader(reader), Call::Annotate(notes)) => reply(|| reader.annotate(notes)),
             (Opened::Reader(reader), Call::Assign(splits)) => reply(|| reader.assign(splits)),
             (Opened::Reader(reader), Call::Snapshot(id)) => reply(|| reader.snapshot(id)),
             (Opened::Reader(reader), Call::CheckpointCompleted(id)) => {

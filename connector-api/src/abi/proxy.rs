@@ -1,5 +1,6 @@
 //! The host's side: the SDK's traits, answered by a loaded plugin.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use super::calls::{EndpointCall, ModuleCall, Open, Reply, Role, to_json, unsuppo
 use super::layout::{Batch, EndpointBox, HostBox, ModuleRef, RawHost};
 use crate::{
     Barrier, Connector, Context, Descriptor, Discovery, Error, Host, Lookup, LookupPlan, Polled,
-    Reader, Recovery, ReplayPlan, ReplayRequest, Result, SinkPlan, Snapshot, SourcePlan, Split,
-    SplitFinder, SplitNews, State, Table, Writer,
+    Progress, Reader, Recovery, ReplayPlan, ReplayRequest, Result, ShufflePlan, ShuffleRequest,
+    SinkPlan, Snapshot, SourcePlan, Split, SplitFinder, SplitNews, State, Table, Writer,
 };
 
 pub fn connectors_of(module: ModuleRef) -> Result<Vec<Box<dyn Connector>>> {
@@ -106,6 +107,12 @@ impl Connector for RemoteConnector {
         read_reply_or_default(&self.module.call()(to_json(&call).as_rstr()))
     }
 
+    fn plan_shuffle(&self, table: &Table, request: &ShuffleRequest) -> Result<Option<ShufflePlan>> {
+        let (connector, table, request) = (self.index, table.clone(), request.clone());
+        let call = ModuleCall::PlanShuffle { connector, table, request };
+        read_reply_or_default(&self.module.call()(to_json(&call).as_rstr()))
+    }
+
     fn plan_lookup(&self, table: &Table, key_columns: &[usize]) -> Result<LookupPlan> {
         let (connector, table, key_columns) = (self.index, table.clone(), key_columns.to_vec());
         call_module(self.module, &ModuleCall::PlanLookup { connector, table, key_columns })
@@ -158,6 +165,18 @@ impl SplitFinder for RemoteEndpoint {
     fn discard(&mut self) -> Result<()> {
         self.call_if_known(&EndpointCall::Discard)
     }
+
+    fn progress(&mut self) -> Result<Vec<Progress>> {
+        self.call(&EndpointCall::Progress)
+    }
+
+    fn set_progress(&mut self, progress: &[(Split, String)]) -> Result<()> {
+        self.call(&EndpointCall::SetProgress(progress.to_vec()))
+    }
+
+    fn has_readers(&mut self) -> Result<bool> {
+        self.call(&EndpointCall::HasReaders)
+    }
 }
 
 impl Reader for RemoteEndpoint {
@@ -175,6 +194,10 @@ impl Reader for RemoteEndpoint {
 
     fn pause(&mut self, splits: &[String]) -> Result<()> {
         self.call_if_known(&EndpointCall::Pause(splits.to_vec()))
+    }
+
+    fn annotate(&mut self, notes: BTreeMap<String, String>) -> Result<()> {
+        self.call(&EndpointCall::Annotate(notes))
     }
 
     fn snapshot(&mut self, checkpoint: u64) -> Result<Snapshot> {

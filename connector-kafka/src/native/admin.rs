@@ -1,9 +1,10 @@
-//! Asks for topics' ids and settings, over the connections of a consumer or a producer.
+//! Asks about topics and groups, and makes and trims topics, over the connections of a consumer or a producer.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::time::Duration;
 
+use rdkafka::TopicPartitionList;
 use rdkafka::bindings as c;
 use rdkafka::client::Client;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
@@ -94,6 +95,74 @@ impl Admin<'_> {
         }
     }
 
+    /// With as many replicas as the brokers give by default.
+    pub fn create_topic(
+        &self,
+        name: &str,
+        partitions: usize,
+        settings: &[(&str, &str)],
+    ) -> KafkaResult<()> {
+        let (c_name, mut unused) = (CString::new(name)?, [0; 128]);
+        // SAFETY: librdkafka copies what it is given, and all that is read belongs to `reply`.
+        unsafe {
+            let (cause, room) = (unused.as_mut_ptr(), unused.len());
+            let topic =
+                c::rd_kafka_NewTopic_new(c_name.as_ptr(), partitions as i32, -1, cause, room);
+            let mut topic = Owned::new(topic, c::rd_kafka_NewTopic_destroy)
+                .ok_or(KafkaError::AdminOp(Code::InvalidArgument))?;
+            for (key, value) in settings {
+                let (key, value) = (CString::new(*key)?, CString::new(*value)?);
+                c::rd_kafka_NewTopic_set_config(topic.0, key.as_ptr(), value.as_ptr());
+            }
+            let reply = self.ask(&[], |client, options, queue| {
+                c::rd_kafka_CreateTopics(client, &raw mut topic.0, 1, options, queue);
+            })?;
+            let result = c::rd_kafka_event_CreateTopics_result(reply.0);
+            let found = items(|count| c::rd_kafka_CreateTopics_result_topics(result, count));
+            found
+                .into_iter()
+                .try_for_each(|it| succeeded(c::rd_kafka_topic_result_error(it).into()))
+        }
+    }
+
+    /// Deletes the records before these offsets.
+    pub fn delete_before(&self, offsets: &TopicPartitionList) -> KafkaResult<()> {
+        // SAFETY: librdkafka copies what it is given, and all that is read belongs to `reply`.
+        unsafe {
+            let asked = c::rd_kafka_DeleteRecords_new(offsets.ptr());
+            let mut asked = Owned(asked, c::rd_kafka_DeleteRecords_destroy);
+            let reply = self.ask(&[], |client, options, queue| {
+                c::rd_kafka_DeleteRecords(client, &raw mut asked.0, 1, options, queue);
+            })?;
+            let result = c::rd_kafka_event_DeleteRecords_result(reply.0);
+            let Some(list) = c::rd_kafka_DeleteRecords_result_offsets(result).as_ref() else {
+                return Ok(());
+            };
+            (0..list.cnt as usize).try_for_each(|at| succeeded((*list.elems.add(at)).err.into()))
+        }
+    }
+
+    pub fn has_members(&self, group: &str) -> KafkaResult<bool> {
+        let name = CString::new(group)?;
+        let mut pointer = name.as_ptr();
+        // SAFETY: librdkafka copies what it is given, and all that is read belongs to `reply`.
+        unsafe {
+            let reply = self.ask(&[], |client, options, queue| {
+                c::rd_kafka_DescribeConsumerGroups(client, &raw mut pointer, 1, options, queue);
+            })?;
+            let result = c::rd_kafka_event_DescribeConsumerGroups_result(reply.0);
+            let found = items(|n| c::rd_kafka_DescribeConsumerGroups_result_groups(result, n));
+            found.into_iter().try_fold(false, |has_any, group| {
+                let error = c::rd_kafka_ConsumerGroupDescription_error(group);
+                match c::rd_kafka_error_code(error).into() {
+                    Code::GroupIdNotFound => {}
+                    code => succeeded(code)?,
+                }
+                Ok(has_any || c::rd_kafka_ConsumerGroupDescription_member_count(group) > 0)
+            })
+        }
+    }
+
     fn ask(
         &self,
         names: &[&str],
@@ -135,6 +204,10 @@ impl Admin<'_> {
         }
         Err(KafkaError::AdminOp(code))
     }
+}
+
+fn succeeded(code: Code) -> KafkaResult<()> {
+    if code == Code::NoError { Ok(()) } else { Err(KafkaError::AdminOp(code)) }
 }
 
 fn c_strings(names: &[&str]) -> Vec<CString> {

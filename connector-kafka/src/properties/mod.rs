@@ -222,6 +222,12 @@ impl Protocol {
     }
 }
 
+/// Whether a replica's source heeds this property.
+pub fn is_for_members(key: &str) -> bool {
+    key.starts_with("sasl.")
+        || keys::why_without_effect(keys::canonical(key, Role::Member), Role::Member).is_none()
+}
+
 fn no_effect(key: &str, reason: impl Display) -> String {
     format!("'properties.{key}' has no effect: {reason}")
 }

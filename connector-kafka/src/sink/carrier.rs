@@ -1,5 +1,6 @@
 //! What takes records to the brokers: librdkafka, or the connector's own producer.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use mqflow_connector_api::{Batch, Error, Result};
@@ -59,14 +60,24 @@ pub struct GroupOffsets {
     pub list: TopicPartitionList,
     pub metadata: ConsumerGroupMetadata,
     pub membership: Membership,
+    consumer: Arc<Consumer>,
 }
 
 impl GroupOffsets {
-    /// An expelled member's place is blank, and would pass unchecked.
-    pub fn new(consumer: &Consumer, list: TopicPartitionList) -> Result<Self> {
-        let place = consumer.group_metadata().zip(membership::of(consumer));
-        let place = place.filter(|_| !consumer.assignment_lost());
+    /// An expelled member's place is blank or new, and would pass unchecked. So it must still have
+    /// this `id`, which is empty for a consumer that has never joined.
+    pub fn new(consumer: &Arc<Consumer>, id: &str, list: TopicPartitionList) -> Result<Self> {
+        let place = consumer.group_metadata().zip(place_of(consumer, id));
         let (metadata, membership) = place.ok_or_else(|| Error::retryable(EXPELLED))?;
-        Ok(Self { list, metadata, membership })
+        Ok(Self { list, metadata, membership, consumer: consumer.clone() })
     }
+
+    /// A rebalance may have ended since. It takes no partition from a member before that agrees.
+    pub fn present_generation(&self) -> Option<i32> {
+        place_of(&self.consumer, &self.membership.member).map(|it| it.generation)
+    }
+}
+
+fn place_of(consumer: &Consumer, id: &str) -> Option<Membership> {
+    membership::of(consumer).filter(|it| it.member == id && !consumer.assignment_lost())
 }

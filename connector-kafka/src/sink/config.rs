@@ -22,6 +22,7 @@ pub struct SinkConfig {
     /// Set for exactly-once.
     pub transactional_id: Option<String>,
     pub is_replica: bool,
+    pub is_shuffle: bool,
     pub warnings: Vec<String>,
 }
 
@@ -66,6 +67,7 @@ impl SinkConfig {
             properties: Properties::translate(options, Role::Producer)?,
             partitioner: partitioner(options)?,
             is_replica: table.replica.is_some(),
+            is_shuffle: table.shuffle_splits.is_some(),
             topics,
             guarantee,
             transactional_id,

@@ -38,7 +38,7 @@ impl TransactionSlot {
         sizes: &SizesByCluster,
     ) -> Result<Arc<Transactions>> {
         if let Some(open) = self.of_attempt(context) {
-            if open.id != id && context.index == 0 {
+            if open.id != id && context.index == 0 && !config.is_shuffle {
                 context.host.warn(format_args!(
                     "'{TRANSACTIONAL_ID_PREFIX}' has no effect: the job's exactly-once sinks \
                      commit together, under the transactional id {}",
@@ -61,7 +61,7 @@ impl TransactionSlot {
 pub struct Transactions {
     pub producer: Arc<Producer>,
     id: String,
-    marker_group: Consumer,
+    marker_group: Arc<Consumer>,
     /// The marker is written to partition 0 of the first, but a pattern's first topic can change.
     marker_topics: Vec<String>,
     job_id: String,
@@ -71,13 +71,13 @@ pub struct Transactions {
     is_replica: bool,
     timeout: Duration,
     /// The members of the sources' groups, and their offsets at the checkpoint under way.
-    enlisted: Mutex<Vec<(Arc<Consumer>, TopicPartitionList)>>,
+    enlisted: Mutex<Vec<(Arc<Consumer>, String, TopicPartitionList)>>,
 }
 
 impl Transactions {
-    /// Makes the next commit store these offsets too, and fail if `member` has lost its place.
-    pub fn enlist(&self, member: Arc<Consumer>, offsets: TopicPartitionList) {
-        self.enlisted.lock().push((member, offsets));
+    /// Makes the next commit store these offsets too, and fail unless `member` still has this `id`.
+    pub fn enlist(&self, member: Arc<Consumer>, id: &str, offsets: TopicPartitionList) {
+        self.enlisted.lock().push((member, id.into(), offsets));
     }
 
     fn open(
@@ -119,7 +119,7 @@ impl Transactions {
             ));
         }
         let transactions = Self {
-            marker_group: client::create(&mut for_group, &context.host)?,
+            marker_group: Arc::new(client::create(&mut for_group, &context.host)?),
             id: id.into(),
             job_id: context.job_id.clone(),
             attempt_id: context.attempt_id.clone(),
@@ -180,10 +180,10 @@ impl Transactions {
         let offsets = if self.is_replica {
             let enlisted = std::mem::take(&mut *self.enlisted.lock()).into_iter();
             enlisted
-                .map(|(member, list)| GroupOffsets::new(&member, list))
+                .map(|(member, id, list)| GroupOffsets::new(&member, &id, list))
                 .collect::<Result<_>>()?
         } else {
-            vec![GroupOffsets::new(&self.marker_group, self.marker(checkpoint)?)?]
+            vec![GroupOffsets::new(&self.marker_group, "", self.marker(checkpoint)?)?]
         };
 
         // A carrier outstays its timeout while the coordinator is away, so a thread does the waiting.

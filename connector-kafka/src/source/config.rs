@@ -38,7 +38,9 @@ pub struct SourceConfig {
     pub discovery_interval: Option<Duration>,
     pub is_replica: bool,
     pub from_group: bool,
-    only_committed: bool,
+    /// Only for a repartition topic.
+    pub shuffle_partitions: Option<usize>,
+    pub only_committed: bool,
     pub warnings: Vec<String>,
 }
 
@@ -89,6 +91,7 @@ impl SourceConfig {
             start: start.filter(|_| !table.from_group).unwrap_or(Boundary::Group),
             discovery_interval: (end.is_none() && !interval.is_zero()).then_some(interval),
             from_group: table.from_group,
+            shuffle_partitions: table.shuffle_splits,
             only_committed: table.only_committed,
             is_replica,
             // A dialect with no default has that of Kafka's client, but never skips a backlog.
@@ -136,11 +139,12 @@ impl SourceConfig {
         Feed::start(&self.load()?, context)
     }
 
-    /// A consumer to which the broker tells the group's offsets only once no open transaction
-    /// can change them.
-    pub fn group_consumer(&self, context: &Context) -> Result<Consumer> {
+    /// A consumer for asking the group's offsets. If it `waits`, the broker tells them only once no
+    /// open transaction can change them.
+    pub fn group_consumer(&self, context: &Context, waits: bool) -> Result<Consumer> {
         let mut config = self.client_config(context, 0)?;
-        client::create(config.set("isolation.level", "read_committed"), &context.host)
+        let isolation = if waits { "read_committed" } else { "read_uncommitted" };
+        client::create(config.set("isolation.level", isolation), &context.host)
     }
 
     pub fn session_timeout(&self) -> Result<Duration> {

@@ -95,7 +95,8 @@ impl Continuity<'_> {
     /// Either policy reads all that is new, as Java's client does after a cut.
     fn reset(&self, position: &mut Position, how: BrokenLog, next: i64) -> Result<()> {
         if self.config.reset.is_none() {
-            let fix = format!("to read all that is new, set '{RESET_POLICY}' to 'earliest'");
+            let fix =
+                self.fix(format!("to read all that is new, set '{RESET_POLICY}' to 'earliest'"));
             return Err(how.refusal(&position.partition, position.next as u64, fix));
         }
         how.report_reset(self.host, &position.partition, position.next as u64, next as u64);
@@ -112,15 +113,24 @@ impl Continuity<'_> {
         Some(format!("{gap}, going on at offset {next}"))
     }
 
+    fn fix(&self, by_policy: String) -> String {
+        match self.config.shuffle_partitions {
+            Some(_) => {
+                "the state would miss those rows; only --fresh can start the job again".into()
+            }
+            None => by_policy,
+        }
+    }
+
     /// One report for all, as the host leaves out warnings that look alike.
     fn report_gaps(&self, gaps: &[String]) -> Result<()> {
         match self.config.reset {
             _ if gaps.is_empty() => {}
             Some(_) => self.host.warn(gaps.join("; ")),
             None => {
-                return Err(Error::fatal(gaps.join("; ")).with_help(format_args!(
+                return Err(Error::fatal(gaps.join("; ")).with_help(self.fix(format!(
                     "to go on without them, set '{RESET_POLICY}' to 'earliest' or 'latest'"
-                )));
+                ))));
             }
         }
         Ok(())

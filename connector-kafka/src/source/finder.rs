@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use mqflow_connector_api::{Context, Discovery, Error, Result, Split, SplitFinder, Table};
-use rdkafka::consumer::Consumer as _;
+use mqflow_connector_api::{
+    Context, Discovery, Error, Progress, Result, Split, SplitFinder, Table,
+};
+use rdkafka::consumer::{CommitMode, Consumer as _};
 
 use super::boundary::Boundary;
 use super::config::SourceConfig;
@@ -14,6 +16,8 @@ use super::partition::{Partition, Position};
 use super::probe::KnownTopics;
 use crate::client::Consumer;
 use crate::metadata_request::MetadataRequest;
+use crate::native::admin::Admin;
+use crate::shuffle;
 
 pub struct PartitionFinder {
     config: SourceConfig,
@@ -22,6 +26,7 @@ pub struct PartitionFinder {
     group: Option<Group>,
     /// Whether the end is a command's, which replaces the saved ones.
     moves_ends: bool,
+    context: Context,
 }
 
 impl PartitionFinder {
@@ -29,14 +34,20 @@ impl PartitionFinder {
         let config = SourceConfig::parse(table)?;
         let group = config.from_group.then(|| Group::open(&config, context)).transpose()?;
         let moves_ends = table.period.is_some_and(|period| period.end.is_some());
-        Ok(Self { consumer: config.consumer(context)?, config, group, moves_ends })
+        let consumer = config.consumer(context)?;
+        Ok(Self { consumer, config, group, moves_ends, context: context.clone() })
     }
 
-    fn partition_counts(&self, first_start: bool) -> Result<BTreeMap<String, i32>> {
+    /// A topic that does not exist has none.
+    fn all_partition_counts(&self) -> Result<BTreeMap<String, i32>> {
         let serve_events = || while self.consumer.poll(Duration::from_millis(1)).is_some() {};
         let request =
             MetadataRequest { client: self.consumer.client(), serve_events: &serve_events };
-        let counts = request.partition_counts(&self.config.topics)?;
+        request.partition_counts(&self.config.topics)
+    }
+
+    fn partition_counts(&self, first_start: bool) -> Result<BTreeMap<String, i32>> {
+        let counts = self.all_partition_counts()?;
         let callbacks = self.consumer.context();
         if let Some((topic, _)) = counts.iter().find(|(_, count)| **count == 0) {
             let message = format!("topic {topic} does not exist at {}", callbacks.servers);
@@ -80,7 +91,11 @@ impl PartitionFinder {
 impl SplitFinder for PartitionFinder {
     fn find(&mut self, discovery: &Discovery) -> Result<Vec<Split>> {
         let saved = positions(&discovery.known)?;
-        let counts = self.partition_counts(discovery.first_start)?;
+        let shuffle = self.config.topics.single().zip(self.config.shuffle_partitions);
+        if let Some((topic, partitions)) = shuffle {
+            shuffle::provide(&self.consumer, topic, partitions)?;
+        }
+        let counts = self.partition_counts(discovery.first_start && shuffle.is_none())?;
         let cluster = self.consumer.client().fetch_cluster_id(Duration::from_secs(1));
         let mut saved_clusters = saved.iter().filter_map(|position| position.cluster.as_ref());
         if let Some(now) = &cluster
@@ -121,6 +136,45 @@ impl SplitFinder for PartitionFinder {
             Position { cluster: cluster.clone(), ..at }.to_split()
         };
         starts.into_iter().map(to_split).collect()
+    }
+
+    fn progress(&mut self) -> Result<Vec<Progress>> {
+        let partitions = Vec::from_iter(Partition::all(&self.all_partition_counts()?));
+        let asker = self.config.group_consumer(&self.context, self.config.only_committed)?;
+        let (stored, _) = group::stored(&asker, &partitions)?;
+        let mut stored =
+            BTreeMap::from_iter(stored.into_iter().map(|at| (at.partition.clone(), at)));
+        let cluster = self.consumer.client().fetch_cluster_id(Duration::from_secs(1));
+        let progress_in = |partition: Partition| {
+            let mut progress = Progress::default();
+            progress.id = partition.split_id();
+            if let Some(mut at) = stored.remove(&partition) {
+                (progress.note, at.cluster) = (at.note.take(), cluster.clone());
+                progress.position = Some(at.to_split()?.position);
+            }
+            Ok(progress)
+        };
+        partitions.into_iter().map(progress_in).collect()
+    }
+
+    fn set_progress(&mut self, progress: &[(Split, String)]) -> Result<()> {
+        let noted = |(split, note): &(Split, String)| {
+            Ok(Position { note: Some(note.clone()), ..split.position.get()? })
+        };
+        let list = group::to_commit(&progress.iter().map(noted).collect::<Result<Vec<_>>>()?)?;
+        if list.count() == 0 {
+            return Ok(());
+        }
+        let committed = self.consumer.commit(&list, CommitMode::Sync);
+        committed
+            .map_err(|error| self.consumer.context().explain("set the group's offsets", &error))
+    }
+
+    fn has_readers(&mut self) -> Result<bool> {
+        let Some(group) = &self.config.group else { return Ok(false) };
+        let found = Admin { client: self.consumer.client(), tries: 8 }.has_members(group);
+        let action = format!("list the members of group {group}");
+        found.map_err(|error| self.consumer.context().explain(action, &error))
     }
 }
 

@@ -18,18 +18,36 @@ use crate::client::{self, Consumer};
 /// The metadata of our commits. A job commits every partition that it knows, so in a group with
 /// this mark a partition without an offset is a new one.
 const MARK: &str = "mqflow";
+const NO_ID: &str = "-";
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 const COMMIT_PAUSE: Duration = Duration::from_millis(50);
 
-/// The topic's id follows the mark.
 pub fn to_commit(positions: &[Position]) -> Result<TopicPartitionList> {
     let list = offsets::list_of(positions.iter())?;
     for (entry, position) in list.elements().iter_mut().zip(positions) {
-        entry.set_metadata(
-            position.topic_id.as_ref().map_or(MARK.into(), |id| format!("{MARK} {id}")),
-        );
+        entry.set_metadata(metadata_of(position));
     }
     Ok(list)
+}
+
+/// The mark, the topic's id, and the host's note. Groups store it.
+fn metadata_of(Position { topic_id, note, .. }: &Position) -> String {
+    match (topic_id, note) {
+        (id, Some(note)) => format!("{MARK} {} {note}", id.as_deref().unwrap_or(NO_ID)),
+        (Some(id), None) => format!("{MARK} {id}"),
+        (None, None) => MARK.into(),
+    }
+}
+
+/// Tells whether it has our mark.
+fn read_metadata(metadata: &str, position: &mut Position) -> bool {
+    let mut words = metadata.splitn(3, ' ');
+    if words.next() != Some(MARK) {
+        return false;
+    }
+    position.topic_id = words.next().filter(|id| *id != NO_ID).map(String::from);
+    position.note = words.next().map(String::from);
+    true
 }
 
 pub fn start_commit(consumer: &Consumer, offsets: &[Position]) -> Result<()> {
@@ -79,7 +97,7 @@ pub struct Group {
 
 impl Group {
     pub fn open(config: &SourceConfig, context: &Context) -> Result<Self> {
-        Ok(Self { settled: config.group_consumer(context)? })
+        Ok(Self { settled: config.group_consumer(context, true)? })
     }
 
     /// The group's offsets, and the start mode's where it has none.
@@ -150,7 +168,7 @@ fn first_offsets(
 }
 
 /// Also whether any of them has our mark.
-fn stored(consumer: &Consumer, partitions: &[Partition]) -> Result<(Vec<Position>, bool)> {
+pub fn stored(consumer: &Consumer, partitions: &[Partition]) -> Result<(Vec<Position>, bool)> {
     if partitions.is_empty() {
         return Ok((Vec::new(), false));
     }
@@ -160,14 +178,32 @@ fn stored(consumer: &Consumer, partitions: &[Partition]) -> Result<(Vec<Position
         let numbered =
             list.elements().into_iter().filter(|it| matches!(it.offset(), Offset::Offset(_)));
         for (entry, position) in numbered.zip(&mut positions) {
-            let mut words = entry.metadata().split(' ');
-            if words.next() == Some(MARK) {
-                is_marked = true;
-                position.topic_id = words.next().map(String::from);
-            }
+            is_marked |= read_metadata(entry.metadata(), position);
         }
         Ok((positions, is_marked))
     });
     client::serve_events(consumer);
     answer.map_err(|error| consumer.context().explain("read the group's offsets", &error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_metadata_of_offsets_never_changes() {
+        let blank = || Position::new(Partition { topic: "t".into(), number: 0 }, 7);
+        for (text, id, note) in [
+            ("mqflow", None, None),
+            ("mqflow 0a", Some("0a"), None),
+            ("mqflow - job list", None, Some("job list")),
+            ("mqflow 0a job", Some("0a"), Some("job")),
+        ] {
+            let mut position = blank();
+            assert!(read_metadata(text, &mut position));
+            assert_eq!((position.topic_id.as_deref(), position.note.as_deref()), (id, note));
+            assert_eq!(metadata_of(&position), text);
+        }
+        assert!(!read_metadata("", &mut blank()));
+    }
 }

@@ -54,6 +54,9 @@ pub struct Position {
     /// Whether the consumer fetches nothing before the broker has confirmed that.
     #[serde(skip)]
     pub is_vouched: bool,
+    /// The host's, which the group keeps with the offset.
+    #[serde(skip)]
+    pub note: Option<String>,
 }
 
 impl Position {
@@ -66,6 +69,7 @@ impl Position {
             topic_id: None,
             epoch: None,
             is_vouched: false,
+            note: None,
         }
     }
 

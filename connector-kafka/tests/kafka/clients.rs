@@ -125,3 +125,32 @@ fn a_connection_signs_in_again_before_its_session_ends() {
     assert_eq!(printed_ids(&outcome.stdout), [0, 1, 2]);
     assert!(!outcome.stderr.contains(&format!("{}: Disconnected", secured.address())), "{outcome}");
 }
+
+#[test]
+fn the_variable_chooses_for_tables_that_name_no_client() {
+    let kafka = kafka::shared();
+    let job = Job::new(&print_ids(kafka, &kafka.new_topic("variable", 1), WHOLE_TOPIC));
+    let with = |value| job.clone().env("MQFLOW_KAFKA_CLIENT", value);
+    with("librdkafka").run().success().stderr_has("as MQFLOW_KAFKA_CLIENT asks for it");
+    with("java").check().exit_code(2).stderr_has("MQFLOW_KAFKA_CLIENT names no Kafka client");
+}
+
+#[test]
+fn a_client_that_the_broker_throttles_waits_and_copies_every_message_once() {
+    let kafka = kafka::shared();
+    let (input, output) = (kafka.new_topic("throttled", 1), kafka.new_topic("throttled", 1));
+    // A broker averages over ten seconds, so it holds back a client that moves more than those allow.
+    kafka.limit_client(&input, 20_000);
+    let messages = Vec::from_iter((0..300).map(|id| format!(r#"{{"pad":"{id:01000}"}}"#)));
+    kafka.produce(&input, messages.iter().map(|it| Record::new(it.as_str())));
+    let client = format!(
+        "'properties.client.id' = '{input}', 'properties.request.timeout.ms' = '3000',
+         'properties.batch.size' = '100000', 'properties.max.partition.fetch.bytes' = '100000'"
+    );
+    let script = table("input (pad STRING)", kafka, &input, &format!("{WHOLE_TOPIC}, {client}"))
+        + &table("output (pad STRING)", kafka, &output, &client)
+        + "INSERT INTO output SELECT * FROM input;";
+    let outcome = Job::new(&script).run().success();
+    assert!(!outcome.stderr.contains("going back"), "{outcome}");
+    assert!(kafka.consume(&output).iter().map(Record::text).eq(&messages));
+}

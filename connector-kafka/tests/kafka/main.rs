@@ -27,6 +27,7 @@ mod remade;
 mod replicas;
 mod resume;
 mod security;
+mod shared_state;
 mod start_modes;
 mod support;
 mod upserts;

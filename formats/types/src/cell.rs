@@ -1,7 +1,7 @@
 //! One value that borrows its content, and its bytes in a packed row.
 //!
-//! Those bytes are a tag and the content. They live in memory only, so they may change. Equal
-//! values have equal bytes.
+//! Those bytes are a tag and the content. Equal values have equal bytes. Replicas leave them in
+//! their repartition topics, so they are a stored format.
 
 use std::cmp::Ordering;
 
@@ -139,6 +139,10 @@ fn put_counted(out: &mut Vec<u8>, tag: u8, content: &[u8]) {
 pub struct Unpacking<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Unpacking<'a> {
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
     #[inline(always)]
     fn fixed<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (bytes, rest) = self.0.split_first_chunk()?;

@@ -106,7 +106,7 @@ impl<'a> Cells<'a> {
     }
 
     #[inline]
-    pub(crate) fn pack(&self, row: usize, out: &mut Vec<u8>) {
+    pub fn pack(&self, row: usize, out: &mut Vec<u8>) {
         match self.cell(row) {
             Some(cell) => cell.pack(out),
             None => pack_value(&self.value(row), out),

@@ -50,6 +50,18 @@ impl RowsBuilder {
         }
     }
 
+    /// Takes as many as the last row lacks.
+    #[inline]
+    pub fn take_cells(&mut self, cells: &mut Unpacking<'_>) {
+        let (mut next, mut bytes) = (self.next, 0);
+        for column in &mut self.columns[next..] {
+            let Some(cell) = cells.next() else { break };
+            bytes += column.push_cell(cell);
+            next += 1;
+        }
+        (self.next, self.bytes) = (next, self.bytes + bytes);
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.kinds.len()
@@ -96,13 +108,7 @@ impl RowPart for [Value] {
 
 impl RowPart for Unpacking<'_> {
     fn add_to(&self, rows: &mut RowsBuilder) {
-        let (mut cells, mut next, mut bytes) = (*self, rows.next, 0);
-        for column in &mut rows.columns[next..] {
-            let Some(cell) = cells.next() else { break };
-            bytes += column.push_cell(cell);
-            next += 1;
-        }
-        (rows.next, rows.bytes) = (next, rows.bytes + bytes);
+        rows.take_cells(&mut { *self });
     }
 }
 

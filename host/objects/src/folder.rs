@@ -57,6 +57,11 @@ impl Folder {
         Ok(Self { client: access.client(&at.bucket)?, location: Arc::new(at.clone()) })
     }
 
+    /// The objects whose names begin with `name` and a slash.
+    pub fn below(&self, name: &str) -> Self {
+        Self { client: self.client.clone(), location: Arc::new(self.location.below(name)) }
+    }
+
     pub fn url(&self, name: &str) -> String {
         self.location.url(name)
     }

@@ -48,6 +48,10 @@ impl Location {
         Ok(location)
     }
 
+    pub(crate) fn below(&self, name: &str) -> Self {
+        Self { bucket: self.bucket.clone(), prefix: join(&self.prefix, name) }
+    }
+
     pub(crate) fn url(&self, name: &str) -> String {
         join(&format!("s3://{}", self.bucket), &join(&self.prefix, name))
     }

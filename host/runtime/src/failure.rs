@@ -70,7 +70,7 @@ impl From<Error> for Failure {
 }
 
 impl From<mqflow_state::Error> for Failure {
-    fn from(mqflow_state::Error { is_refusal, message, help }: mqflow_state::Error) -> Self {
+    fn from(mqflow_state::Error { is_refusal, message, help, .. }: mqflow_state::Error) -> Self {
         Self { help, ..if is_refusal { Self::invalid(message) } else { Self::fatal(message) } }
     }
 }

@@ -18,6 +18,7 @@ pub const CHECKPOINT_TIMEOUT: &str = "execution.checkpointing.timeout";
 pub const STATE_MEMORY: &str = "mqflow.state.memory-mb";
 pub const FORGET_WATERMARKS: &str = "mqflow.state.forget-watermarks";
 pub const ALLOW_NEW_STATE: &str = "mqflow.state.allow-new-operators";
+pub const PARTITIONS: &str = "mqflow.replicas.partitions";
 const STATE_LEASE: &str = "mqflow.state.lease";
 const WATERMARK_INTERVAL: &str = "pipeline.auto-watermark-interval";
 const IDLE_TIMEOUT: &str = "table.exec.source.idle-timeout";
@@ -38,6 +39,8 @@ pub struct Settings {
     pub buffer_bytes: usize,
     pub state_memory_bytes: usize,
     pub state_lease: Duration,
+    /// Of each operator's repartition topic.
+    pub replica_partitions: usize,
     pub allow_new_state: bool,
     pub forget_watermarks: bool,
     /// For a command that later goes on from where its input ended. No `SET` gives it.
@@ -82,6 +85,12 @@ pub fn specs() -> Vec<OptionSpec> {
         OptionSpec::integer(STATE_MEMORY, 1..=1 << 20, "MiB for all keyed state.").default("256"),
         OptionSpec::duration(STATE_LEASE, "How long a silent process keeps its state on S3.")
             .default("10s"),
+        OptionSpec::integer(
+            PARTITIONS,
+            1..=MAX_PARALLELISM,
+            "The parts in which replicas share state.",
+        )
+        .default("16"),
         OptionSpec::boolean(FORGET_WATERMARKS, "Start without the saved watermarks.")
             .default("false"),
         OptionSpec::boolean(ALLOW_NEW_STATE, "Start a new operator empty at saved positions.")
@@ -163,6 +172,7 @@ impl Settings {
             buffer_bytes: options.number::<usize>("mqflow.buffer-mb")? << 20,
             state_memory_bytes: options.number::<usize>(STATE_MEMORY)? << 20,
             state_lease: options.duration(STATE_LEASE)?,
+            replica_partitions: options.number(PARTITIONS)?,
             watermark_interval: options.duration(WATERMARK_INTERVAL)?,
             idle_timeout: options.duration(IDLE_TIMEOUT)?,
             job_parameters: job_parameters(options)?,

@@ -14,6 +14,7 @@ use mqflow_runtime::{Ending, RunningJob, Stop};
 use mqflow_state::{Owner, Store};
 use tracing::{info, warn};
 
+use super::sharing;
 use crate::cli::{JobArgs, JobFlags, RunArgs};
 use crate::observe::{self, Status};
 use crate::script::Script;
@@ -24,7 +25,7 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
     if metrics_address.is_some() {
         observe::keep_warnings();
     }
-    let (job, plan) = plan(&args.flags, args.flags.sharing(), script, registry)?;
+    let (job, mut plan) = plan(&args.flags, args.flags.sharing(), script, registry)?;
     super::print(&plan.answers)?;
     if plan.stages.is_empty() && !job.answers.is_empty() {
         return Ok(());
@@ -36,8 +37,16 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
     for failure in tables::check_unused_tables(&job, &plan, registry).filter_map(Result::err) {
         warn!("{failure} (no statement uses this table)");
     }
-    let store = open_store(args, &plan)?;
+    let mut store = open_store(args, &plan)?;
     let (started, stop) = (Instant::now(), Stop::on_signals(plan.settings.stop_timeout)?);
+    if store.state().replicas.is_some() {
+        if !sharing::take_back(args, (&job, &plan, registry), &mut store, &stop)? {
+            info!("stopped; the state is still the replicas'");
+            return Ok(());
+        }
+        // The state now has the group's offsets.
+        plan.sharing.from_group &= args.flags.fresh;
+    }
     let job = RunningJob::new(plan, stop, None);
     if let Some(address) = metrics_address {
         let bound = observe::serve(address, job.clone()).map_err(|cause| {
@@ -63,7 +72,11 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
     Ok(())
 }
 
-pub fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcome<Store> {
+pub fn open_store(args: &JobArgs, plan: &JobPlan) -> Outcome<Store> {
+    let flags = &args.flags;
+    if plan.shares_state() {
+        return Ok(Store::of_replica(sharing::shared_state(args, plan)?));
+    }
     if flags.replica.is_some() {
         if flags.state_dir.is_some() || flags.fresh {
             warn!("--state-dir and --fresh have no effect: a replica's progress is in the broker");
@@ -78,7 +91,6 @@ pub fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcom
         }
         return Ok(Store::in_memory());
     }
-    let owner = Owner { script: script.display().to_string(), fingerprint: plan.fingerprint() };
     let mut store = match flags.state_on_s3()? {
         Some(at) => Store::open_on_s3(Folder::open(&at)?, plan.settings.state_lease, flags.fresh)?,
         None => {
@@ -86,13 +98,17 @@ pub fn open_store(JobArgs { script, flags }: &JobArgs, plan: &JobPlan) -> Outcom
             if folder.is_some_and(|folder| folder.to_string_lossy().contains("://")) {
                 warn!("--state-dir is taken for a local folder: of URLs, it knows only S3's");
             }
-            Store::open(folder, &plan.name, owner, flags.fresh)?
+            Store::open(folder, &plan.name, owner(args, plan), flags.fresh)?
         }
     };
-    if flags.from_group && !flags.fresh {
+    if flags.from_group && !flags.fresh && !store.state().is_shared() {
         store.forget_positions();
     }
     Ok(store)
+}
+
+pub fn owner(args: &JobArgs, plan: &JobPlan) -> Owner {
+    Owner { script: args.script.display().to_string(), fingerprint: plan.fingerprint() }
 }
 
 pub fn plan(

@@ -7,6 +7,7 @@ mod job;
 pub mod plugins;
 pub mod preview;
 pub mod replay;
+mod sharing;
 pub mod sql;
 pub mod state;
 pub mod test;

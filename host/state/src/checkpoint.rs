@@ -26,6 +26,35 @@ pub struct JobState {
     /// It stands for no state at all, on S3.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_vacant: bool,
+    /// Set while the state is the replicas', or on its way to or from them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<Replicas>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Replicas {
+    pub phase: Phase,
+    /// By the operators' names.
+    pub shuffles: BTreeMap<String, ShuffleState>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    /// The checkpoint is still whole, and is being copied to the partitions.
+    Spreading,
+    /// The broker has the positions, and names each partition's files. The checkpoint only tells
+    /// what the job was like when it was spread.
+    Shared,
+    /// The same, but one process is taking the state back, so no replica may commit.
+    Gathering,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ShuffleState {
+    pub topic: String,
+    pub partitions: usize,
+    /// The types of the rows in it.
+    pub layout: String,
 }
 
 impl JobState {
@@ -39,7 +68,13 @@ impl JobState {
             owner: None,
             stamp: None,
             is_vacant: false,
+            replicas: None,
         }
+    }
+
+    /// Whether its positions and keys are out of date, as replicas have gone on from them.
+    pub fn is_shared(&self) -> bool {
+        self.replicas.as_ref().is_some_and(|it| it.phase != Phase::Spreading)
     }
 
     pub(crate) fn vacant() -> Self {
@@ -114,6 +149,16 @@ pub struct OperatorState {
     pub watermark: Option<i64>,
     /// Oldest first. Of two files that hold a key, the later one is right.
     pub files: Vec<StateFile>,
+    /// Only in a partition's list: by each table or operator that sends to it, and then by its splits.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub heard: BTreeMap<String, BTreeMap<String, Heard>>,
+}
+
+/// The last word of one split on its time.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Heard {
+    pub watermark: i64,
+    pub is_idle: bool,
 }
 
 /// A file of keys, which never changes.

@@ -8,6 +8,8 @@ use mqflow_connector_api::{self as api, ErrorKind};
 pub struct Error {
     /// Whether the user must change something, where otherwise the disk or the server has failed.
     pub is_refusal: bool,
+    /// Whether another process owns the state.
+    pub(crate) is_in_use: bool,
     pub message: String,
     pub help: Option<String>,
 }
@@ -20,11 +22,16 @@ impl Error {
     }
 
     pub(crate) fn fatal(message: impl fmt::Display) -> Self {
-        Self { is_refusal: false, message: message.to_string(), help: None }
+        Self { is_refusal: false, is_in_use: false, message: message.to_string(), help: None }
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.is_in_use
     }
 
     pub(crate) fn in_use(folder: impl fmt::Display) -> Self {
-        Self::refusal(format_args!("another mqflow process is using the state folder {folder}"))
+        let message = format!("another mqflow process is using the state folder {folder}");
+        Self { is_in_use: true, ..Self::refusal(message) }
             .with_help("stop that one, or give this job its own folder with --state-dir")
     }
 
@@ -36,6 +43,6 @@ impl Error {
 impl From<api::Error> for Error {
     fn from(error: api::Error) -> Self {
         let is_refusal = error.kind == ErrorKind::Configuration;
-        Self { is_refusal, message: error.message, help: error.help }
+        Self { is_refusal, is_in_use: false, message: error.message, help: error.help }
     }
 }

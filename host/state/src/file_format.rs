@@ -9,6 +9,8 @@ const MAGIC: &str = "mqflow-checkpoint";
 const WITHOUT_OPERATORS: u32 = 1;
 /// A program that knows only the first would run on without the operators' state.
 const WITH_OPERATORS: u32 = 2;
+/// One that knows only the second would take positions that are out of date, and no keys.
+const WITH_REPLICAS: u32 = 3;
 
 #[derive(Debug, PartialEq)]
 enum Unreadable {
@@ -19,7 +21,12 @@ enum Unreadable {
 pub fn encode(state: &JobState) -> serde_json::Result<Vec<u8>> {
     let body = serde_json::to_vec(state)?;
     let has_operators = state.checkpoints().any(|checkpoint| !checkpoint.operators.is_empty());
-    let version = if has_operators { WITH_OPERATORS } else { WITHOUT_OPERATORS };
+    let is_list = state.completed.operators.values().any(|it| !it.heard.is_empty());
+    let version = match has_operators {
+        _ if state.replicas.is_some() || is_list => WITH_REPLICAS,
+        true => WITH_OPERATORS,
+        false => WITHOUT_OPERATORS,
+    };
     let header = format!("{MAGIC} {version} {:08x}\n", crc32fast::hash(&body));
     Ok([header.into_bytes(), body].concat())
 }
@@ -51,8 +58,8 @@ fn decode(bytes: &[u8]) -> Result<JobState, Unreadable> {
         return Err(damaged("it is not an mqflow checkpoint"));
     };
     match version.parse() {
-        Ok(WITHOUT_OPERATORS | WITH_OPERATORS) => {}
-        Ok(newer) if newer > WITH_OPERATORS => return Err(Unreadable::NewerVersion(newer)),
+        Ok(WITHOUT_OPERATORS..=WITH_REPLICAS) => {}
+        Ok(newer) if newer > WITH_REPLICAS => return Err(Unreadable::NewerVersion(newer)),
         _ => return Err(damaged("its version is unreadable")),
     }
     if rest != [format!("{:08x}", crc32fast::hash(body))] {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
@@ -22,9 +22,27 @@ pub struct KeyedState {
     pub restoring: Arc<Restoring>,
     operators: Mutex<BTreeMap<String, Operator>>,
     folder: Arc<KeyFolder>,
+    room: Room,
+    /// Whether it has only one shard of one operator.
+    is_partition: bool,
+}
+
+/// What all tables of an attempt share.
+#[derive(Clone)]
+pub(crate) struct Room {
     budget: Arc<Budget>,
     scratch: Arc<Scratch>,
     turns: [Arc<Mutex<()>>; RESTORE_TURNS],
+}
+
+impl Room {
+    pub fn new(scratch: Arc<KeyFolder>, memory_bytes: usize) -> Self {
+        Self {
+            budget: Budget::new(memory_bytes),
+            scratch: Arc::new(Scratch::new(scratch, Budget::cache_bytes(memory_bytes))),
+            turns: Default::default(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -53,10 +71,21 @@ pub struct Saved {
     operator: String,
     first_bucket: u16,
     written: Written,
+    live_keys: u64,
 }
 
 impl KeyedState {
     pub(crate) fn new(folder: Arc<KeyFolder>, restored: &Checkpoint, memory_bytes: usize) -> Self {
+        let room = Room::new(folder.clone(), memory_bytes);
+        Self { is_partition: false, ..Self::of_partition(folder, restored, room, Arc::default()) }
+    }
+
+    pub(crate) fn of_partition(
+        folder: Arc<KeyFolder>,
+        restored: &Checkpoint,
+        room: Room,
+        is_cancelled: Arc<AtomicBool>,
+    ) -> Self {
         let operators = restored.operators.iter().map(|(name, state)| {
             let restored = state.files.as_slice().into();
             let listed_bytes = Arc::new(bytes_of(&state.files).into());
@@ -64,11 +93,10 @@ impl KeyedState {
         });
         let bytes = restored.operators.values().map(|state| bytes_of(&state.files)).sum();
         Self {
-            restoring: Arc::new(Restoring::new(bytes)),
+            restoring: Arc::new(Restoring::new(bytes, is_cancelled)),
             operators: Mutex::new(operators.collect()),
-            budget: Budget::new(memory_bytes),
-            scratch: Arc::new(Scratch::new(folder.clone(), Budget::cache_bytes(memory_bytes))),
-            turns: Default::default(),
+            room,
+            is_partition: true,
             folder,
         }
     }
@@ -76,16 +104,17 @@ impl KeyedState {
     pub fn shard(&self, operator: &str, thread: usize, threads: usize) -> Shard {
         let mut operators = self.operators.lock();
         let Operator { restored, listed_bytes, .. } = operators.entry(operator.into()).or_default();
+        let is_first = thread == 0 || self.is_partition;
         Shard {
             buckets: buckets_of(thread, threads),
             operator: operator.into(),
             folder: self.folder.clone(),
-            scratch: self.scratch.clone(),
-            share: Share::new(&self.budget, threads),
-            listed_bytes: if thread == 0 { listed_bytes.clone() } else { Arc::default() },
+            scratch: self.room.scratch.clone(),
+            share: Share::new(&self.room.budget, if self.is_partition { 1 } else { threads }),
+            listed_bytes: if is_first { listed_bytes.clone() } else { Arc::default() },
             restored: restored.clone(),
             restoring: self.restoring.clone(),
-            turn: self.turns[thread % RESTORE_TURNS].clone(),
+            turn: self.room.turns[thread % RESTORE_TURNS].clone(),
         }
     }
 
@@ -93,6 +122,7 @@ impl KeyedState {
     /// checkpoint before it. Returns once their files would survive a power cut.
     pub fn fold(&self, checkpoint: &mut Checkpoint, mut saved: Vec<Saved>) -> Result<()> {
         saved.sort_by_key(|it| it.first_bucket);
+        let live_keys = self.is_partition.then(|| saved.iter().map(|it| it.live_keys).sum());
         let mut writers = BTreeMap::new();
         for Saved { operator, written, .. } in saved {
             writers
@@ -110,7 +140,7 @@ impl KeyedState {
 
             let mut operators = self.operators.lock();
             let operator = operators.entry(name).or_default();
-            has_new_files |= operator.merges.advance(&self.folder, files)?;
+            has_new_files |= operator.merges.advance(&self.folder, files, live_keys)?;
             operator.listed_bytes.store(bytes_of(files), Relaxed);
         }
         if has_new_files { self.folder.sync() } else { Ok(()) }
@@ -139,6 +169,7 @@ impl Shard {
             let mut reached = buckets.start;
             read_newest(&folder, &files, buckets.clone(), |record| {
                 if record.bucket > reached {
+                    restoring.check_wanted()?;
                     restoring.pass(record.bucket - reached, bytes);
                     reached = record.bucket;
                 }
@@ -149,7 +180,8 @@ impl Shard {
         }
     }
 
-    pub(crate) fn saved(&self, written: Written) -> Saved {
-        Saved { operator: self.operator.clone(), first_bucket: self.buckets.start, written }
+    pub(crate) fn saved(&self, written: Written, live_keys: u64) -> Saved {
+        let (operator, first_bucket) = (self.operator.clone(), self.buckets.start);
+        Saved { operator, first_bucket, written, live_keys }
     }
 }

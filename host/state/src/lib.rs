@@ -3,6 +3,7 @@
 mod buckets;
 mod budget;
 mod checkpoint;
+mod copies;
 mod disk;
 mod error;
 mod file_format;
@@ -16,11 +17,15 @@ mod restoring;
 mod s3;
 mod scratch;
 mod seen_keys;
+mod shared;
 mod store;
 mod table;
 
 pub use buckets::{BUCKETS, bucket_of, thread_of};
-pub use checkpoint::{Checkpoint, JobState, OperatorState, SinkState, SourceState, StateFile};
+pub use checkpoint::{
+    Checkpoint, Heard, JobState, OperatorState, Phase, Replicas, ShuffleState, SinkState,
+    SourceState, StateFile,
+};
 pub use disk::default_folder;
 pub use error::{Error, Result};
 pub use keyed::{KeyedState, Saved, Shard};
@@ -29,5 +34,6 @@ pub use owner::Owner;
 pub use restoring::Restoring;
 pub use s3::Tenure;
 pub use seen_keys::{KeyGroup, KeyHash, SeenKeys};
+pub use shared::{Partition, PartitionId, Partitions, SharedState};
 pub use store::Store;
 pub use table::{AnyTable, Entry, Size, Stored, Table};

@@ -1,9 +1,10 @@
 //! How far a restore has come.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::BUCKETS;
+use crate::{BUCKETS, Error, Result};
 
 /// Keys spread evenly over the buckets, which are restored in order. So buckets measure progress.
 pub struct Restoring {
@@ -11,11 +12,16 @@ pub struct Restoring {
     pub bytes: u64,
     /// For each bucket that is done, the bytes of its whole operator.
     done: AtomicU64,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Restoring {
-    pub(crate) fn new(bytes: u64) -> Self {
-        Self { bytes, done: 0.into() }
+    pub(crate) fn new(bytes: u64, is_cancelled: Arc<AtomicBool>) -> Self {
+        Self { bytes, done: 0.into(), is_cancelled }
+    }
+
+    pub(crate) fn check_wanted(&self) -> Result<()> {
+        if self.is_cancelled.load(Relaxed) { Err(Error::fatal("cancelled")) } else { Ok(()) }
     }
 
     pub(crate) fn pass(&self, buckets: u16, operator_bytes: u64) {

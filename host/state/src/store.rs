@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use crate::files::KeyFolder;
 use crate::s3::{self, S3Checkpoint, Tenure};
-use crate::{JobState, KeyedState, Owner, Result, disk};
+use crate::{JobState, KeyedState, Owner, Result, SharedState, disk};
 
 pub struct Store {
     place: Place,
     state: JobState,
-    keys: Arc<KeyFolder>,
+    pub(crate) keys: Arc<KeyFolder>,
     /// The files of keys that the stored state may list, whatever `state` has become.
     listed: BTreeSet<String>,
     resumed: bool,
@@ -22,6 +22,8 @@ pub struct Store {
 
 enum Place {
     Memory,
+    /// As in memory. What lasts is in the broker and in the partitions' files.
+    Shared(Arc<SharedState>),
     Disk(disk::Folder),
     S3(S3Checkpoint),
 }
@@ -42,6 +44,14 @@ impl Store {
 
     pub fn in_memory() -> Self {
         Self::new(Place::Memory, KeyFolder::default(), None, false)
+    }
+
+    pub fn of_replica(shared: Arc<SharedState>) -> Self {
+        Self { place: Place::Shared(shared), ..Self::in_memory() }
+    }
+
+    pub fn shared(&self) -> Option<&Arc<SharedState>> {
+        if let Place::Shared(shared) = &self.place { Some(shared) } else { None }
     }
 
     pub fn open(chosen: Option<&Path>, job_name: &str, owner: Owner, fresh: bool) -> Result<Self> {
@@ -67,7 +77,7 @@ impl Store {
     ) -> Result<Self> {
         let (checkpoint, saved) = S3Checkpoint::take_over(folder, lease, fresh)?;
         checkpoint.copies.find_existing()?;
-        let keys = KeyFolder::on_s3(checkpoint.copies.clone());
+        let keys = KeyFolder::shelved(checkpoint.copies.clone());
         let mut store = Self::new(Place::S3(checkpoint), keys, saved, fresh);
         // Only the next write shows that the orphans are no successor's files.
         store.listed.extend(store.keys.names());
@@ -103,7 +113,11 @@ impl Store {
 
     /// Only state on S3 can be out of reach, or be taken over.
     pub fn tenure(&self) -> Option<&Arc<Tenure>> {
-        if let Place::S3(checkpoint) = &self.place { Some(checkpoint.tenure()) } else { None }
+        match &self.place {
+            Place::S3(checkpoint) => Some(checkpoint.tenure()),
+            Place::Shared(shared) => Some(&shared.tenure),
+            Place::Memory | Place::Disk(_) => None,
+        }
     }
 
     /// Fails if another process is known to have taken over. Never waits.
@@ -146,7 +160,7 @@ impl Store {
         // After a failed write, either state may be stored.
         self.listed.extend(listed.iter().cloned());
         match &mut self.place {
-            Place::Memory => {}
+            Place::Memory | Place::Shared(_) => {}
             Place::Disk(folder) => folder.write(&self.state)?,
             Place::S3(checkpoint) => checkpoint.write(&mut self.state)?,
         }
@@ -162,7 +176,7 @@ impl Store {
     /// Removes only what the job wrote: the folder may be the user's.
     pub fn clear(mut self) -> Result<()> {
         match &mut self.place {
-            Place::Memory => return Ok(()),
+            Place::Memory | Place::Shared(_) => return Ok(()),
             Place::Disk(folder) => folder.remove_checkpoint()?,
             // A deletion takes no condition, so a late one could hit a successor's checkpoint.
             Place::S3(checkpoint) => checkpoint.write(&mut JobState::vacant())?,

@@ -35,7 +35,18 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.AccessControlEntry;
+import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclBindingFilter;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.errors.RetriableException;
+import org.apache.kafka.common.quota.ClientQuotaAlteration;
+import org.apache.kafka.common.quota.ClientQuotaEntity;
+import org.apache.kafka.common.quota.ClientQuotaFilter;
+import org.apache.kafka.common.resource.PatternType;
+import org.apache.kafka.common.resource.ResourcePattern;
+import org.apache.kafka.common.resource.ResourceType;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
@@ -91,6 +102,8 @@ public final class KafkaPeer {
                 var offset = new OffsetAndMetadata(wire.number(), wire.text());
                 admin.alterConsumerGroupOffsets(subject, Map.of(partition, offset)).all().get();
             }
+            case "allow-creating" -> allowCreating(subject, wire.integer() != 0);
+            case "limit-client" -> limitClient(subject, wire.integer());
             case "delete-group" -> admin.deleteConsumerGroups(List.of(subject)).all().get();
             case "delete-topic" -> admin.deleteTopics(List.of(subject)).all().get();
             default -> throw new IllegalArgumentException("unknown command " + command);
@@ -150,6 +163,34 @@ public final class KafkaPeer {
         if (refusals.values().stream().allMatch(Optional::isPresent)) {
             throw new IllegalStateException("no leader has changed: " + refusals);
         }
+    }
+
+    /** Leaves every other right on the topics that begin with the prefix. */
+    private void allowCreating(String prefix, boolean isAllowed) throws Exception {
+        var bans = new ArrayList<AclBinding>();
+        for (var resource : List.of(
+                new ResourcePattern(ResourceType.TOPIC, prefix, PatternType.PREFIXED),
+                new ResourcePattern(ResourceType.CLUSTER, "kafka-cluster", PatternType.LITERAL))) {
+            var all = new AccessControlEntry("User:*", "*", AclOperation.ALL, AclPermissionType.ALLOW);
+            admin.createAcls(List.of(new AclBinding(resource, all))).all().get();
+            bans.add(new AclBinding(
+                    resource, new AccessControlEntry("User:*", "*", AclOperation.CREATE, AclPermissionType.DENY)));
+        }
+        if (isAllowed) {
+            admin.deleteAcls(bans.stream().map(AclBinding::toFilter).toList()).all().get();
+        } else {
+            admin.createAcls(bans).all().get();
+        }
+        await("the ACLs", () -> admin.describeAcls(AclBindingFilter.ANY).values().get().size() == (isAllowed ? 2 : 4));
+    }
+
+    private void limitClient(String clientId, double bytesPerSecond) throws Exception {
+        var client = new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, clientId));
+        var limits = List.of(
+                new ClientQuotaAlteration.Op("producer_byte_rate", bytesPerSecond),
+                new ClientQuotaAlteration.Op("consumer_byte_rate", bytesPerSecond));
+        admin.alterClientQuotas(List.of(new ClientQuotaAlteration(client, limits))).all().get();
+        await("the quota", () -> admin.describeClientQuotas(ClientQuotaFilter.all()).entities().get().containsKey(client));
     }
 
     private void addPartitions(String topic, int total) throws Exception {

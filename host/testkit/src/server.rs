@@ -26,6 +26,13 @@ impl Server {
         response
     }
 
+    /// Of all the series whose lines hold every one of `parts`.
+    pub fn sum(&self, parts: &[&str]) -> f64 {
+        let page = self.get("/metrics");
+        let lines = page.lines().filter(|line| parts.iter().all(|part| line.contains(part)));
+        lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+    }
+
     pub fn value(&self, series: &str) -> Option<f64> {
         self.get("/metrics").lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
     }

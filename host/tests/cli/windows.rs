@@ -141,7 +141,7 @@ fn check_names_the_state_and_replicas_refuse_it() {
     let state = plan.lines().find(|line| line.contains("State `totals")).expect(&plan);
     assert!(state.ends_with("parallelism 3") && plan.contains("Delivery: at"), "{plan}");
     let refusal = job.replica("a").check().exit_code(2).stderr_has("operator `totals");
-    refusal.stderr_has("keeps state, which replicas cannot share");
+    refusal.stderr_has("keeps state, which replicas share only through Kafka");
 }
 
 #[test]

@@ -17,6 +17,8 @@ static FROZEN_1_1: LazyLock<PathBuf> =
     LazyLock::new(|| build("connector-api/frozen-1.1/plugin", "libmqflow_frozen_plugin_1_1.so"));
 static FROZEN_1_2: LazyLock<PathBuf> =
     LazyLock::new(|| build("connector-api/frozen-1.2/plugin", "libmqflow_frozen_plugin_1_2.so"));
+static FROZEN_1_3: LazyLock<PathBuf> =
+    LazyLock::new(|| build("connector-api/frozen-1.3/plugin", "libmqflow_frozen_plugin_1_3.so"));
 
 /// The crates share one target folder, so that their dependencies are compiled once.
 fn build(folder: &str, library: &str) -> PathBuf {
@@ -115,4 +117,23 @@ fn a_replica_refuses_a_sink_that_keeps_its_rows_in_checkpoints() {
     let outcome = job.env("MQFLOW_SET", "execution.checkpointing.interval=20ms").run().exit_code(1);
     let outcome = outcome.stderr_has("replica Some(\"a\"), from group false");
     assert_eq!(outcome.stderr_has("`printed`: its connector keeps rows in checkpoints").stdout, "");
+}
+
+#[test]
+fn a_plugin_built_on_1_3_speaks_rows_looks_up_and_has_functions_but_shares_no_state() {
+    let tables = "
+        CREATE FUNCTION mask AS 'frozen.Mask';
+        CREATE TABLE numbers (n BIGINT, now AS PROCTIME()) WITH ('connector' = 'frozen');
+        CREATE TABLE squares (n BIGINT, square BIGINT) WITH ('connector' = 'frozen');
+        CREATE TABLE printed (square BIGINT, stars STRING) WITH ('connector' = 'frozen');";
+    let job = |query: &str| job_with(&FROZEN_1_3, &format!("{tables}{query}"));
+    let outcome =
+        job("INSERT INTO printed SELECT square, mask(REPEAT('x', CAST(numbers.n AS INT)))
+        FROM numbers JOIN squares FOR SYSTEM_TIME AS OF numbers.now ON numbers.n = squares.n;")
+        .run()
+        .success();
+    let row = |n: usize| format!(r#"[Integer({}), Text("{}")]"#, n * n, "*".repeat(n));
+    assert_eq!(outcome.lines(), [1, 2, 3].map(row));
+    let refusal = job("SELECT COUNT(*) FROM numbers;").replica("a").check().exit_code(2);
+    refusal.stderr_has("copy that table into a Kafka topic");
 }

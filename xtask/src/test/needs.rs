@@ -28,6 +28,7 @@ const SLOW: &[(&str, usize, Quick)] = &[
             "options::",
             "upserts::options::",
             "logins::options::",
+            "shared_state::planning::",
             "embedded::",
             "plugin_lookup::",
         ]),

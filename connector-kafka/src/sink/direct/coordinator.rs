@@ -16,6 +16,7 @@ use kafka_protocol::messages::{
 };
 use mqflow_connector_api::Result;
 use parking_lot::{Mutex, MutexGuard};
+use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::inquiry::{Deadline, Inquiry, Subject, answer};
@@ -160,14 +161,22 @@ impl Coordinator {
             .with_producer_epoch(state.epoch)
             .with_group_id(group.clone())
             .with_topics(topics);
-        let checked = (unchecked.clone())
-            .with_generation_id(membership.generation)
-            .with_member_id(membership.member.clone().into());
         state.inquiry.ask(COMMIT, &Subject::Group(group.0), |to| {
+            let Some(generation) = offsets.present_generation() else {
+                return Ok(Err(Code::UnknownMemberId));
+            };
+            let checked = (unchecked.clone())
+                .with_generation_id(generation)
+                .with_member_id(membership.member.clone().into());
             // A broker before 2.5 cannot check the member.
             let version = to.version::<TxnOffsetCommitRequest>(0..=3)?;
             let reply = to.call(if version < 3 { &unchecked } else { &checked }, version)?;
-            Ok(answer(reply.topics.iter().flat_map(|it| &it.partitions).map(|it| it.error_code)))
+            let codes = reply.topics.iter().flat_map(|it| &it.partitions).map(|it| it.error_code);
+            // The member is about to hear of the new generation, which spares it a start over.
+            Ok(answer(codes).map_err(|code| match code {
+                Code::IllegalGeneration => Code::ConcurrentTransactions,
+                other => other,
+            }))
         })
     }
 

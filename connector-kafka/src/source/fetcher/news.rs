@@ -41,6 +41,7 @@ impl Fetcher {
         let Some(News { untold, .. }) = &mut self.news else { return };
         for position in positions {
             let id = position.partition.split_id();
+            untold.notes.extend(position.note.clone().map(|note| (id.clone(), note)));
             if position.is_finished() { untold.ended.push(id) } else { untold.take(id) }
         }
     }

@@ -12,6 +12,7 @@ use rdkafka::error::KafkaError;
 use super::{Leaving, Member, Outside};
 use crate::client;
 use crate::metadata_request::MetadataRequest;
+use crate::native::membership;
 use crate::rebalance::{EXPELLED, Request};
 use crate::source::continuity::Continuity;
 use crate::source::fetcher::Doubt;
@@ -95,6 +96,10 @@ impl Member {
     /// The group need not wait for the search: the partitions are assigned when it has ended.
     fn take(&mut self, list: &TopicPartitionList) -> Result<()> {
         self.answer(&Request::Take(TopicPartitionList::new()))?;
+        if self.fetcher.positions.is_empty() && self.awaited.is_empty() {
+            let place = membership::of(&self.fetcher.consumer);
+            self.member_id = place.map(|it| it.member).unwrap_or_default();
+        }
         self.is_rebalancing = false;
         self.stall.clear();
         self.awaited.extend(partitions_in(list));

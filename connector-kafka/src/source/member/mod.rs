@@ -6,7 +6,7 @@
 
 mod assignment;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -20,8 +20,9 @@ use super::config::SourceConfig;
 use super::fetcher::{Doubt, Fetcher};
 use super::group::{self, Group};
 use super::partition::{Partition, Position};
-use crate::client::Consumer;
+use crate::client::{self, Consumer};
 use crate::rebalance::Request;
+use crate::shuffle::Trimmer;
 use crate::sink::Transactions;
 
 pub struct Member {
@@ -50,6 +51,12 @@ pub struct Member {
     /// before the job starts over.
     is_reset: bool,
     is_reset_in_checkpoint: bool,
+    /// The id under which it got its partitions. Under any other they are not its own.
+    member_id: String,
+    /// By the splits' ids.
+    notes: BTreeMap<String, String>,
+    /// Only for a repartition topic.
+    trimmer: Option<Trimmer>,
     /// Lasts while the group keeps this member waiting.
     stall: Stall,
 }
@@ -64,7 +71,7 @@ struct Leaving {
 /// Clients for questions that take time, as the member's own must keep being polled.
 struct Outside {
     config: SourceConfig,
-    consumer: Consumer,
+    consumer: Arc<Consumer>,
     group: Group,
 }
 
@@ -78,8 +85,11 @@ impl Member {
         Ok(Self {
             fetcher: Fetcher::new(table, &config, context)?,
             patience: config.session_timeout()? * 3 / 4,
+            trimmer: config.shuffle_partitions.map(|_| Trimmer::new()),
+            member_id: String::new(),
+            notes: BTreeMap::new(),
             outside: Arc::new(Outside {
-                consumer: config.consumer(context)?,
+                consumer: Arc::new(config.consumer(context)?),
                 group: Group::open(&config, context)?,
                 config,
             }),
@@ -143,6 +153,11 @@ impl Reader for Member {
         self.fetcher.pause(splits)
     }
 
+    fn annotate(&mut self, notes: BTreeMap<String, String>) -> Result<()> {
+        self.notes = notes;
+        Ok(())
+    }
+
     fn snapshot(&mut self, _checkpoint: u64) -> Result<Snapshot> {
         self.fault.clone().map_or_else(|| self.check_place(), Err)?;
         self.fetcher.settle()?;
@@ -151,16 +166,25 @@ impl Reader for Member {
             &leaving.positions
         });
         self.snapshot = self.fetcher.to_commit(leaving);
+        for position in &mut self.snapshot {
+            let own = self.notes.get(&position.partition.split_id());
+            position.note = own.or(self.fetcher.context.note.as_ref()).cloned();
+        }
         self.is_reset_in_checkpoint = self.is_reset;
         if let Some(transactions) = self.transactions.as_ref().filter(|_| !self.snapshot.is_empty())
         {
-            transactions.enlist(self.fetcher.consumer.clone(), group::to_commit(&self.snapshot)?);
+            let offsets = group::to_commit(&self.snapshot)?;
+            transactions.enlist(self.fetcher.consumer.clone(), &self.member_id, offsets);
         }
         Ok(Snapshot::default())
     }
 
     fn checkpoint_completed(&mut self, _checkpoint: u64) -> Result<()> {
         self.completed = std::mem::take(&mut self.snapshot);
+        if let Some(trimmer) = self.trimmer.as_mut().filter(|_| self.transactions.is_some()) {
+            client::serve_events(&self.outside.consumer);
+            trimmer.trim(&self.outside.consumer, group::to_commit(&self.completed)?, &self.host);
+        }
         // librdkafka rejoins the group only after the commit has been answered.
         let committed = match self.commits() {
             true if self.is_reset => group::commit_in_time(&self.fetcher.consumer, &self.completed),

@@ -4,6 +4,7 @@ use mqflow_connector_api::Batch;
 use mqflow_types::Rows;
 
 use crate::failure::Outcome;
+use crate::replicas::Times;
 
 /// What a thread says between its rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +39,11 @@ pub trait Outlet: Send {
 
     /// Follows all that was written.
     fn mark(&mut self, _mark: Mark) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// For a repartition topic, at a barrier: sends all that was written, and then `times`.
+    fn relay(&mut self, _times: Option<&Times>) -> Outcome<()> {
         Ok(())
     }
 

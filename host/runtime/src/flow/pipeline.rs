@@ -11,6 +11,7 @@ use super::repeats::{RepeatFilter, Sifted};
 use super::routes::{Held, Routes};
 use crate::bad::{BadMessages, DeadLetters};
 use crate::failure::Outcome;
+use crate::replicas::Times;
 use crate::tables::Source;
 use crate::watermarks::Follower;
 
@@ -70,6 +71,10 @@ impl<'a> Pipeline<'a> {
 
     pub fn mark(&mut self, mark: Mark) -> Outcome<()> {
         self.routes.mark(mark)
+    }
+
+    pub fn relay(&mut self, times: Option<&Times>) -> Outcome<()> {
+        self.routes.relay(times)
     }
 
     pub fn wants_more(&mut self) -> bool {

@@ -8,6 +8,7 @@ use mqflow_types::Rows;
 use super::outlet::{Mark, Outlet};
 use crate::failure::Outcome;
 use crate::lookups::Finders;
+use crate::replicas::Times;
 
 pub struct Routes<'a> {
     fan: Fan<'a>,
@@ -39,6 +40,15 @@ impl<'a> Routes<'a> {
             Mark::Idle | Mark::Active | Mark::Barrier => {}
         }
         self.outlets.iter_mut().try_for_each(|outlet| outlet.mark(mark))
+    }
+
+    /// For a thread that serves several partitions, each with its own watermark.
+    pub fn set_watermark(&mut self, watermark: i64) {
+        self.watermark = watermark;
+    }
+
+    pub fn relay(&mut self, times: Option<&Times>) -> Outcome<()> {
+        self.outlets.iter_mut().try_for_each(|outlet| outlet.relay(times))
     }
 
     /// Leaves the output of `rows` in the outlets, unless it takes over `room` bytes there.

@@ -1,7 +1,7 @@
 //! One try at a stage: opens its connectors at the last checkpoint and starts its threads.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, Scope};
 
 use mqflow_connector_api::{Context, Host, Side};
@@ -21,6 +21,7 @@ use crate::failure::{Failure, InTable, Outcome};
 use crate::flow::outlet::Place;
 use crate::flow::repeats::RepeatFilter;
 use crate::keyed::Wiring;
+use crate::replicas::{Fleet, Member};
 use crate::resume::positions::Positions;
 use crate::resume::restore;
 use crate::tables::{Endpoint, Stage};
@@ -32,11 +33,13 @@ pub struct Attempt<'a> {
     pub stage_number: usize,
     /// False when the job has gone back to a checkpoint.
     pub is_first: bool,
-    job_id: String,
-    id: String,
+    pub job_id: String,
+    pub id: String,
     pub signals: Arc<Signals>,
     /// Only in lockstep.
     pub turns: Option<Arc<Turns>>,
+    /// Only where replicas share state, and once it runs.
+    pub fleet: OnceLock<Fleet>,
 }
 
 impl<'a> Attempt<'a> {
@@ -50,6 +53,7 @@ impl<'a> Attempt<'a> {
             job_id: store.state().job_id.clone(),
             id: format!("{:016x}", fastrand::u64(..)),
             signals: Arc::default(),
+            fleet: OnceLock::new(),
             turns: job.plan.lockstep.as_ref().map(|it| Arc::new(Turns::new(it, stage))),
         }
     }
@@ -62,19 +66,33 @@ impl<'a> Attempt<'a> {
         index: usize,
         mailbox: Option<Arc<Mailbox>>,
     ) -> Context {
+        let place = Place { index, parallelism: endpoint.parallelism };
+        self.context_of((&endpoint.table.name, side), place, mailbox)
+    }
+
+    /// `table` is a name for the log and the metrics.
+    pub fn context_of(
+        &self,
+        table: (&str, Side),
+        Place { index, parallelism }: Place,
+        mailbox: Option<Arc<Mailbox>>,
+    ) -> Context {
         let settings = &self.job.plan.settings;
-        let buffers: usize = self.stage.endpoints().map(|endpoint| endpoint.parallelism).sum();
+        let of_tables = self.stage.endpoints().map(|endpoint| endpoint.parallelism);
+        let of_shuffles = self.stage.shuffles.iter().map(|shuffle| shuffle.parallelism + 1);
+        let buffers: usize = of_tables.chain(of_shuffles).sum();
         let mut context = Context::default();
         context.job_name.clone_from(&self.job.plan.name);
         context.job_id.clone_from(&self.job_id);
         context.attempt_id.clone_from(&self.id);
         context.index = index;
-        context.parallelism = endpoint.parallelism;
+        context.parallelism = parallelism;
+        context.note = self.fleet.get().map(|_| self.job_id.clone());
         context.buffer_bytes = settings.buffer_bytes / buffers;
         context.checkpoint_interval = settings.checkpoint_interval;
         context.is_preview = self.job.is_preview();
         context.takes_bad_messages = mailbox.is_some();
-        let (table, mailbox) = ((&*endpoint.table.name, side), mailbox.unwrap_or_default());
+        let mailbox = mailbox.unwrap_or_default();
         let services = TableServices::new(&self.job.metrics, table, self.signals.clone(), mailbox);
         context.host = Host::new(services);
         context
@@ -85,14 +103,18 @@ impl<'a> Attempt<'a> {
         self.job.metrics.tables().iter().for_each(|table| table.start_attempt());
         // Opening a writer can shut out that of a process which has taken the state over.
         store.confirm_owned()?;
+        let fleet = store.shared().map(|shared| Fleet::enter(self, shared)).transpose()?;
+        let fleet = fleet.map(|fleet| self.fleet.get_or_init(|| fleet));
         let writers = Writers::open(self, true)?;
-        if self.job.plan.sharing.replica.is_some() {
+        let sharing = &self.job.plan.sharing;
+        if sharing.replica.is_some() {
             // The broker's offsets tell whether its commit went through.
             store.update(|state| state.pending = None)?;
         } else {
             restore::settle_pending(store, &writers, &self.job.plan.settings)?;
         }
-        let (mut checkpoint, discoverers) = restore::find_splits(self, &store.state().completed)?;
+        let (mut checkpoint, discoverers) =
+            restore::find_splits(self, &store.state().completed, sharing.replica.as_ref())?;
         // Start positions such as "latest" must be fixed before anything can crash.
         store.update(|state| {
             state.completed = checkpoint.clone();
@@ -109,7 +131,9 @@ impl<'a> Attempt<'a> {
         let (reports, inbox) = mpsc::channel();
         let mut subtasks = Vec::new();
         let mut tasks = Vec::new();
-        for (number, source) in self.stage.sources.iter().enumerate() {
+        for (number, source) in
+            self.stage.sources.iter().enumerate().filter(|_| !sharing.is_gathering)
+        {
             let endpoint = &source.endpoint;
             let saved = &checkpoint.sources[&endpoint.state_key];
             let repeats = (source.repeats.as_ref())
@@ -139,6 +163,10 @@ impl<'a> Attempt<'a> {
                 metrics,
             ));
         }
+        let (members, to_members) = match fleet {
+            Some(fleet) => Member::open_all((self, fleet), &writers, &mut wiring, &reports)?,
+            None => Default::default(),
+        };
         let (workers, crew) = wiring.into_workers(&checkpoint, &reports)?;
         let refusals = Refusals::new(self, &writers)?;
         *has_run = true;
@@ -151,6 +179,9 @@ impl<'a> Attempt<'a> {
             for worker in workers {
                 self.spawn(scope, &reports, move || worker.run());
             }
+            for member in members {
+                self.spawn(scope, &reports, move || member.run());
+            }
             for subtask in subtasks {
                 self.spawn(scope, &reports, move || subtask.run());
             }
@@ -160,8 +191,15 @@ impl<'a> Attempt<'a> {
                 let found = reports.clone();
                 self.spawn(scope, &reports, move || discoverer.run(&receiver, &found, watermarks));
             }
-            let coordinator =
-                Coordinator::new(self, store, &writers, refusals, (tasks, crew), checkpoint, inbox);
+            let coordinator = Coordinator::new(
+                self,
+                store,
+                &writers,
+                refusals,
+                (tasks, to_members, crew),
+                checkpoint,
+                inbox,
+            );
             self.guard(|| coordinator.run())
         });
         // The coordinator's own error may be no more than the cancellation that followed the cause.

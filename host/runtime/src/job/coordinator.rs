@@ -1,7 +1,7 @@
 //! Hears from all threads of an attempt, and takes their checkpoints.
 
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{Guarantee, Snapshot, Split};
@@ -19,6 +19,7 @@ use super::writers::Writers;
 use crate::bad::Refusals;
 use crate::failure::{Failure, Outcome};
 use crate::keyed::{Crew, Share};
+use crate::replicas::Fleet;
 use crate::stalls::Stalled;
 use crate::tables::Stage;
 
@@ -43,6 +44,8 @@ pub enum Report {
     },
     /// The keyed thread has written all that came of the rows before the barrier, and waits.
     Saved(Share),
+    /// A replica's keyed thread has done the same, and has uploaded its partitions.
+    Uploaded,
     NeedsCheckpoint,
     Finished,
     Closed,
@@ -57,6 +60,9 @@ pub struct Coordinator<'a> {
     writers: &'a Writers<'a>,
     refusals: Refusals<'a>,
     sources: Vec<SourceTasks<'a>>,
+    /// A replica's keyed threads, which read repartition topics.
+    members: Vec<Sender<Command>>,
+    fleet: Option<&'a Fleet>,
     crew: Crew<'a>,
     next_number: u64,
     /// The last checkpoint, and the splits found since.
@@ -76,7 +82,7 @@ impl<'a> Coordinator<'a> {
         store: &'a mut Store,
         writers: &'a Writers<'a>,
         refusals: Refusals<'a>,
-        (sources, crew): (Vec<SourceTasks<'a>>, Crew<'a>),
+        (sources, members, crew): (Vec<SourceTasks<'a>>, Vec<Sender<Command>>, Crew<'a>),
         checkpoint: Checkpoint,
         inbox: Receiver<Report>,
     ) -> Self {
@@ -84,7 +90,9 @@ impl<'a> Coordinator<'a> {
         Self {
             stage: attempt.stage,
             signals: &attempt.signals,
-            subtasks: sources.iter().map(|source| source.subtasks.len()).sum(),
+            subtasks: sources.iter().map(|source| source.subtasks.len()).sum::<usize>()
+                + members.len(),
+            fleet: attempt.fleet.get(),
             checkpoint_due: Instant::now() + job.plan.settings.checkpoint_interval,
             next_number: store.state().last_number,
             finished: 0,
@@ -94,6 +102,7 @@ impl<'a> Coordinator<'a> {
             writers,
             refusals,
             sources,
+            members,
             crew,
             checkpoint,
             inbox,
@@ -166,14 +175,15 @@ impl<'a> Coordinator<'a> {
             }
             Report::NeedsCheckpoint => self.checkpoint_due = Instant::now(),
             Report::Finished => self.finished += 1,
-            Report::Closed => self.awaited -= 1,
+            Report::Uploaded | Report::Closed => self.awaited -= 1,
             Report::Failed(failure) => return Err(failure),
         }
         Ok(())
     }
 
     fn tell_all(&self, command: impl Fn() -> Command) {
-        for subtask in self.sources.iter().flat_map(|source| &source.subtasks) {
+        for subtask in self.sources.iter().flat_map(|source| &source.subtasks).chain(&self.members)
+        {
             let _ = subtask.send(command());
         }
     }
@@ -232,6 +242,7 @@ impl<'a> Coordinator<'a> {
 
         let has_commit_point = self.writers.has_commit_point();
         if has_commit_point {
+            self.fleet.map(Fleet::confirm).transpose()?;
             self.crew.record(&mut self.checkpoint)?;
             self.store.update(|state| state.pending = Some(self.checkpoint.clone()))?;
             step_done("store-pending");

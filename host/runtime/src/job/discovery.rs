@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use mqflow_connector_api::{Context, Discovery, Host, Split, SplitFinder};
+use mqflow_connector_api::{Context, Discovery, Host, Split, SplitFinder, Table};
 use mqflow_state::SourceState;
 
 use super::coordinator::Report;
@@ -27,11 +27,11 @@ impl<'a> Discoverer<'a> {
     pub fn open(
         number: usize,
         source: &'a Source,
-        context: &Context,
+        (request, context): (&Table, &Context),
         saved: Option<&SourceState>,
     ) -> Outcome<Self> {
         let endpoint = &source.endpoint;
-        let finder = endpoint.registered.connector.open_finder(&endpoint.request, context);
+        let finder = endpoint.registered.connector.open_finder(request, context);
         let known = saved.map(SourceState::to_splits).transpose().in_table(&endpoint.table)?;
         let mut discovery = Discovery::default();
         discovery.first_start = known.is_none();

@@ -9,6 +9,7 @@ pub mod coordinator;
 pub mod crash_point;
 pub mod discovery;
 pub mod lockstep;
+pub mod polling;
 pub mod services;
 pub mod source_tasks;
 pub mod stages;

@@ -10,6 +10,7 @@ use tracing::{info, warn};
 use super::attempt::Attempt;
 use super::supervisor::RunningJob;
 use crate::failure::{Failure, Outcome};
+use crate::replicas;
 use crate::resume::fit;
 use crate::resume::fresh;
 use crate::stalls::Stalled;
@@ -32,6 +33,10 @@ pub fn run(job: &Arc<RunningJob>, store: Store) -> Outcome<Ending> {
 }
 
 fn run_all(job: &Arc<RunningJob>, mut store: Store) -> Outcome<Ending> {
+    if let Some(shared) = store.shared().cloned() {
+        let Some(job_id) = replicas::share(job, &shared)? else { return Ok(Ending::Stopped) };
+        store.update(|state| state.job_id = job_id)?;
+    }
     if store.is_doomed() {
         fresh::discard_state(job, &mut store)?;
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use mqflow_connector_api::{Backoff, Batch, Error, Host, Polled, Reader, Side, Split, Stall};
+use mqflow_connector_api::{Batch, Error, Polled, Reader, Side, Split};
 
 use super::attempt::Attempt;
 use super::coordinator::Report;
 use super::lockstep::Turns;
+use super::polling::Polling;
 use super::services::Mailbox;
 use super::writers::Writers;
 use crate::bad::DeadLetters;
@@ -19,6 +20,7 @@ use crate::flow::pipeline::Pipeline;
 use crate::flow::repeats::RepeatFilter;
 use crate::flow::routes::Routes;
 use crate::metrics::TableMetrics;
+use crate::replicas::Times;
 use crate::tables::Source;
 use crate::watermarks::{Follower, Watermarks};
 
@@ -49,15 +51,13 @@ pub struct Subtask<'a> {
     batch: Batch,
     commands: Receiver<Command>,
     reports: Sender<Report>,
-    host: Host,
+    polling: Polling,
+    /// Only where replicas share state: what it tells the operators at the next barrier.
+    times: Option<Times>,
     metrics: Arc<TableMetrics>,
     paused: bool,
     finished: bool,
-    awaits_checkpoint: bool,
     since_barrier: u64,
-    failing: Stall,
-    backoff: Backoff,
-    retry_at: Instant,
 }
 
 impl<'a> Subtask<'a> {
@@ -101,14 +101,11 @@ impl<'a> Subtask<'a> {
                 context.host.clone(),
             ),
             batch: Batch::new(endpoint.request.metadata.len(), batch_messages, BATCH_BYTES),
-            failing: Stall::new(&context.host),
-            host: context.host,
+            polling: Polling::new(&context.host),
+            times: attempt.fleet.get().map(|fleet| fleet.first_times(attempt.stage, source.node)),
             paused: false,
             finished: false,
-            awaits_checkpoint: false,
             since_barrier: 0,
-            backoff: Backoff::default(),
-            retry_at: Instant::now(),
             witness: witness.map(|witness| (witness, attempt.stage_number)),
             turns: attempt.turns.clone(),
             follower,
@@ -126,12 +123,13 @@ impl<'a> Subtask<'a> {
             let command = if self.paused || self.finished {
                 self.commands.recv().map_err(RecvTimeoutError::from)
             } else {
-                self.commands.recv_timeout(self.retry_at.saturating_duration_since(Instant::now()))
+                self.commands.recv_timeout(self.polling.time_to_next())
             };
             match command {
                 Ok(command) => {
                     if let Command::Barrier(_) = command {
                         self.pipeline.mark(Mark::Barrier)?;
+                        self.relay()?;
                     }
                     self.obey(command).in_table(&self.source.endpoint.table)?
                 }
@@ -139,6 +137,16 @@ impl<'a> Subtask<'a> {
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
+    }
+
+    fn relay(&mut self) -> Outcome<()> {
+        let (Some(times), Some(follower)) = (&mut self.times, &mut self.follower) else {
+            return self.pipeline.relay(None);
+        };
+        times.by_split = follower.take_times();
+        self.pipeline.relay(Some(times))?;
+        times.all_splits = None;
+        Ok(())
     }
 
     fn obey(&mut self, command: Command) -> Result<(), Error> {
@@ -157,28 +165,17 @@ impl<'a> Subtask<'a> {
             }
             Command::Resume => self.paused = false,
             Command::Completed(checkpoint) => {
-                self.awaits_checkpoint = false;
+                self.polling.note_checkpoint();
                 let told = self.reader.checkpoint_completed(checkpoint);
-                self.tolerate_outage(told)?;
+                self.polling.tolerate_outage(told)?;
             }
             Command::Close => {
                 let closed = self.reader.close();
-                self.tolerate_outage(closed)?;
+                self.polling.tolerate_outage(closed)?;
                 self.report(Report::Closed);
             }
         }
         Ok(())
-    }
-
-    /// An acknowledgement that does not reach the broker can repeat messages, but loses none.
-    fn tolerate_outage(&self, result: Result<(), Error>) -> Result<(), Error> {
-        match result {
-            Err(error) if error.is_retryable() => {
-                self.host.warn(error);
-                Ok(())
-            }
-            other => other,
-        }
     }
 
     fn read_in_turn(&mut self) -> Outcome<()> {
@@ -196,7 +193,7 @@ impl<'a> Subtask<'a> {
         if let Some(follower) = &mut self.follower
             && !follower.keep_pace(self.reader.as_mut()).in_table(table)?
         {
-            self.retry_at = Instant::now() + POLL_TIMEOUT;
+            self.polling.rest(POLL_TIMEOUT);
             return self.send_marks();
         }
         self.batch.clear();
@@ -211,19 +208,15 @@ impl<'a> Subtask<'a> {
             self.since_barrier += messages;
             self.metrics.uncommitted.add(messages);
             self.metrics.record_batch(&self.batch);
-            self.backoff.reset();
+            self.polling.note_messages();
             self.witness.inspect(|(witness, stage)| witness.see(*stage, self.number, &self.batch));
             self.pipeline.process(&self.batch, self.follower.as_mut())?;
         }
         self.follower.iter_mut().for_each(Follower::end_batch);
         self.send_marks()?;
         let polled = if self.pipeline.wants_more() { polled } else { Ok(Polled::Finished) };
-        match &polled {
-            Ok(_) => self.failing.clear(),
-            Err(error) => self.failing.report(error),
-        }
-        match polled {
-            Ok(Polled::Finished) => {
+        match self.polling.judge(polled).in_table(&self.source.endpoint.table)? {
+            Polled::Finished => {
                 self.finished = true;
                 self.follower.iter().for_each(Follower::finish);
                 if let (Some((witness, stage)), Some(follower)) = (self.witness, &self.follower) {
@@ -233,17 +226,8 @@ impl<'a> Subtask<'a> {
                 self.pipeline.mark(Mark::Watermark(i64::MAX))?;
                 self.report(Report::Finished);
             }
-            Ok(Polled::NeedsCheckpoint) if !self.awaits_checkpoint => {
-                self.awaits_checkpoint = true;
-                self.report(Report::NeedsCheckpoint);
-            }
-            Ok(_) => {}
-            Err(error) if error.is_retryable() => {
-                self.retry_at = Instant::now() + self.backoff.next_pause();
-                self.host.count("retries", 1);
-                self.host.warn(format_args!("{error}; trying again"));
-            }
-            Err(error) => return Err(error).in_table(&self.source.endpoint.table),
+            Polled::NeedsCheckpoint => self.report(Report::NeedsCheckpoint),
+            _ => {}
         }
         Ok(())
     }

@@ -18,6 +18,7 @@ use crate::failure::{InTable, Outcome};
 use crate::flow::encode::Output;
 use crate::flow::outlet::{Outlet, Place};
 use crate::keyed::Senders;
+use crate::replicas::ShuffleWriter;
 use crate::resume::positions::stored;
 use crate::schemas::Waiting;
 use crate::tables::Sink;
@@ -27,6 +28,8 @@ pub struct Writers<'a> {
     stage: usize,
     /// None at all where a viewer takes the rows.
     sinks: Vec<SinkWriters<'a>>,
+    /// They are part of the commit point.
+    pub shuffles: Vec<ShuffleWriter<'a>>,
 }
 
 pub struct SinkWriters<'a> {
@@ -155,7 +158,10 @@ impl<'a> Writers<'a> {
         };
         let sinks = attempt.stage.sinks.iter().enumerate().filter(|_| !attempt.job.is_preview());
         let sinks = sinks.map(open_sink).collect::<Outcome<_>>()?;
-        Ok(Self { job: attempt.job, stage: attempt.stage_number, sinks })
+        // They come last, so that an exactly-once sink's settings shape the transaction.
+        let shuffles = attempt.stage.shuffles.iter().map(|it| ShuffleWriter::open(attempt, it));
+        let shuffles = shuffles.collect::<Outcome<_>>()?;
+        Ok(Self { job: attempt.job, stage: attempt.stage_number, sinks, shuffles })
     }
 
     pub fn sinks(&self) -> impl Iterator<Item = &SinkWriters<'a>> {
@@ -184,7 +190,7 @@ impl<'a> Writers<'a> {
     }
 
     pub fn has_commit_point(&self) -> bool {
-        self.sinks.iter().any(SinkWriters::is_commit_point)
+        !self.shuffles.is_empty() || self.sinks.iter().any(SinkWriters::is_commit_point)
     }
 
     pub fn last_committed(&self) -> Outcome<Option<u64>> {
@@ -215,7 +221,13 @@ impl<'a> Writers<'a> {
                 writer.recover(&recovery)
             })?;
         }
-        Ok(())
+        let mut recovery = Recovery::default();
+        recovery.checkpoint = checkpoint.id;
+        self.each_shuffle(|writer| writer.recover(&recovery))
+    }
+
+    fn each_shuffle(&self, call: impl Fn(&mut dyn Writer) -> Result<()>) -> Outcome<()> {
+        self.shuffles.iter().try_for_each(|shuffle| shuffle.call(&call))
     }
 
     /// `ending` is how the job ends after this checkpoint, if it does.
@@ -227,6 +239,7 @@ impl<'a> Writers<'a> {
         let mut barrier = Barrier::default();
         barrier.checkpoint = checkpoint;
         barrier.is_last = ending.is_some();
+        self.each_shuffle(|writer| writer.prepare(&barrier).map(drop))?;
         let mut prepared = BTreeMap::new();
         for sink in &self.sinks {
             barrier.watermark = match ending {
@@ -257,11 +270,15 @@ impl<'a> Writers<'a> {
 
     /// Commits the commit point's writers, or all the others.
     pub fn commit(&self, checkpoint: u64, commit_point: bool) -> Outcome<()> {
+        if commit_point {
+            self.each_shuffle(|writer| writer.commit(checkpoint))?;
+        }
         let mut chosen = self.sinks.iter().filter(|sink| sink.is_commit_point() == commit_point);
         chosen.try_for_each(|sink| sink.each(UNCOMMITTED, |_, it| it.commit(checkpoint)).map(drop))
     }
 
     pub fn close(&self) -> Outcome<()> {
+        self.each_shuffle(|writer| writer.close())?;
         self.sinks.iter().try_for_each(|sink| sink.each(UNCOMMITTED, |_, it| it.close()).map(drop))
     }
 

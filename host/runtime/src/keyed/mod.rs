@@ -13,5 +13,7 @@ mod wiring;
 mod worker;
 
 pub use crew::{Crew, Share};
+pub use output::Output;
 pub use senders::Senders;
 pub use wiring::Wiring;
+pub use worker::TICK;

@@ -26,7 +26,8 @@ pub struct Output<'a> {
     pub now: i64,
     pub metrics: Arc<OperatorMetrics>,
     operator: &'a Stateful,
-    inbox: Arc<Inbox>,
+    /// A replica's thread has none.
+    inbox: Option<Arc<Inbox>>,
     /// Stands for the messages that its rows no longer have. With one origin, they all keep to
     /// one writer.
     origin: Batch,
@@ -39,7 +40,7 @@ impl<'a> Output<'a> {
     pub fn new(
         operator: &'a Stateful,
         routes: Routes<'a>,
-        inbox: Arc<Inbox>,
+        inbox: Option<Arc<Inbox>>,
         metrics: Arc<OperatorMetrics>,
     ) -> Self {
         let mut origin = Batch::default();
@@ -106,7 +107,7 @@ impl Task for Output<'_> {
     }
 
     fn emit(&mut self, rows: Rows) -> Result<(), OperatorError> {
-        if self.inbox.is_closed() {
+        if self.inbox.as_ref().is_some_and(|inbox| inbox.is_closed()) {
             return Err(OperatorError::Halted);
         }
         self.metrics.rows_out.add(rows.messages.len() as u64);

@@ -23,6 +23,7 @@ use crate::job::attempt::{Attempt, internal_fault};
 use crate::job::coordinator::Report;
 use crate::job::writers::Writers;
 use crate::lookups::Lookups;
+use crate::replicas::Outboxes;
 use crate::tables::{Stage, Stateful};
 
 /// All inboxes together. A checkpoint waits until they are empty.
@@ -34,7 +35,7 @@ pub struct Wiring<'a> {
     writers: &'a Writers<'a>,
     state: &'a KeyedState,
     lookups: Lookups<'a>,
-    /// One per operator of the stage.
+    /// One per operator of the stage, unless repartition topics lead to them.
     gates: Vec<Gate>,
 }
 
@@ -53,15 +54,16 @@ impl<'a> Wiring<'a> {
         state: &'a KeyedState,
     ) -> Outcome<Self> {
         let stage = attempt.stage;
-        let threads: usize = stage.operators.iter().map(|operator| operator.threads).sum();
+        let operators = if stage.shuffles.is_empty() { &stage.operators[..] } else { &[] };
+        let threads: usize = operators.iter().map(|operator| operator.threads).sum();
         let is_in_step = attempt.turns.is_some() || stage.has_race_in_one_reader();
         let inbox = |_| Arc::new(Inbox::new(INBOX_BYTES.min(QUEUED_BYTES / threads), is_in_step));
         let shards_of = |Stateful { plan, threads, .. }: &Stateful| {
             (0..*threads).map(|thread| state.shard(&plan.name, thread, *threads)).collect()
         };
         // The memory budget must know them all before the first fills.
-        let shards: Vec<Vec<Shard>> = stage.operators.iter().map(shards_of).collect();
-        let gates = stage.operators.iter().zip(shards).map(|(operator, shards)| {
+        let shards: Vec<Vec<Shard>> = operators.iter().map(shards_of).collect();
+        let gates = operators.iter().zip(shards).map(|(operator, shards)| {
             let inboxes = (0..operator.threads).map(inbox).collect();
             Ok(Gate { inboxes, restored: restore(stage, operator, shards)?, senders: 0 })
         });
@@ -73,17 +75,26 @@ impl<'a> Wiring<'a> {
     pub fn routes(&mut self, from: NodeId, place: Place) -> Outcome<Routes<'a>> {
         let finders = self.lookups.finders(from, place)?;
         let fan = Fan::with_tables(&self.attempt.stage.graph, from, |node| finders.table(node));
-        let outlets =
-            fan.ends().map(|end| self.outlet(from, end, place)).collect::<Outcome<_>>()?;
+        let mut outboxes = Outboxes::default();
+        let outlets = fan.ends().map(|end| self.outlet((from, end), place, &mut outboxes));
+        let outlets = outlets.collect::<Outcome<_>>()?;
         Ok(Routes::new(fan, finders, outlets))
     }
 
-    fn outlet(&mut self, from: NodeId, end: End, place: Place) -> Outcome<Box<dyn Outlet + 'a>> {
+    fn outlet(
+        &mut self,
+        (from, end): (NodeId, End),
+        place: Place,
+        outboxes: &mut Outboxes<'a>,
+    ) -> Outcome<Box<dyn Outlet + 'a>> {
         let stage = self.attempt.stage;
         let Some(number) = stage.operators.iter().position(|it| it.node == end.node) else {
             let source = stage.sources.iter().position(|source| source.node == from);
             return self.writers.outlet(source, stage.sink_of[&end.node], place);
         };
+        if let Some(writer) = self.writers.shuffles.get(number) {
+            return Ok(outboxes.outlet(writer, end.input, stage.operators[number].plan.keys));
+        }
         let input = &stage.graph.nodes[stage.graph.nodes[end.node].inputs[end.input]].output;
         let keys = &input.columns[..stage.operators[number].plan.keys];
         let types = keys.iter().map(|field| field.sql_type.clone()).collect();
@@ -100,7 +111,7 @@ impl<'a> Wiring<'a> {
     ) -> Outcome<(Vec<Worker<'a>>, Crew<'a>)> {
         let (operators, mut workers) = (&self.attempt.stage.operators, Vec::new());
         // Each comes after its inputs, so all its senders are known by its turn.
-        for (number, stateful) in operators.iter().enumerate() {
+        for (number, stateful) in operators.iter().enumerate().take(self.gates.len()) {
             let name = &stateful.plan.name;
             let metrics = self.attempt.job.metrics.operator(name);
             metrics.start_attempt();
@@ -116,7 +127,12 @@ impl<'a> Wiring<'a> {
                     operator,
                     inbox: inboxes[thread].clone(),
                     senders: Senders::new(*senders, watermark),
-                    output: Output::new(stateful, routes, inboxes[thread].clone(), metrics.clone()),
+                    output: Output::new(
+                        stateful,
+                        routes,
+                        Some(inboxes[thread].clone()),
+                        metrics.clone(),
+                    ),
                     reports: reports.clone(),
                     size: Size::default(),
                     is_finished: false,

@@ -16,7 +16,7 @@ use crate::flow::outlet::Mark;
 use crate::job::coordinator::Report;
 
 /// How late a timer on the wall clock may fire.
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 /// In lockstep a tick follows each parcel of rows, and none may come between.
 const NEVER: Duration = Duration::from_secs(365 * 86_400);
 
@@ -169,12 +169,7 @@ impl Worker<'_> {
     }
 
     fn report_size(&mut self) {
-        let (now, metrics) = (self.operator.table().size(), &self.output.metrics);
-        let before = std::mem::replace(&mut self.size, now);
-        // The sum wraps too, so a fall is added like a rise.
-        metrics.keys.add(now.keys.wrapping_sub(before.keys));
-        metrics.memory_bytes.add(now.memory_bytes.wrapping_sub(before.memory_bytes));
-        metrics.disk_bytes.add(now.disk_bytes.wrapping_sub(before.disk_bytes));
+        self.output.metrics.resize(&mut self.size, self.operator.table().size());
     }
 
     fn report(&self, report: Report) {

@@ -105,7 +105,8 @@ impl Loader<'_> {
         let (Self { source, context, .. }, table) = (self, &self.plan.table);
         let (connector, request) =
             (&source.endpoint.registered.connector, &source.endpoint.request);
-        let splits = Discoverer::open(0, source, context, None)?.find()?;
+        let splits =
+            Discoverer::open(0, source, (&source.endpoint.request, context), None)?.find()?;
         let mut reader = connector.open_reader(request, context).in_table(table)?;
         reader.assign(splits).in_table(table)?;
         let (host, mailbox) = (context.host.clone(), self.mailbox.clone());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mqflow_state::Size;
 use parking_lot::Mutex;
 
 use super::Counter;
@@ -17,7 +18,7 @@ pub struct OperatorMetrics {
     pub memory_bytes: Counter,
     pub disk_bytes: Counter,
     counts: Mutex<BTreeMap<&'static str, u64>>,
-    /// By thread.
+    /// By thread, or by a replica's partition.
     watermarks: Mutex<BTreeMap<usize, i64>>,
 }
 
@@ -32,6 +33,19 @@ impl OperatorMetrics {
 
     pub fn counts(&self) -> BTreeMap<&'static str, u64> {
         self.counts.lock().clone()
+    }
+
+    /// `counted` is what the sums hold of one table.
+    pub fn resize(&self, counted: &mut Size, now: Size) {
+        let before = std::mem::replace(counted, now);
+        // The sum wraps too, so a fall is added like a rise.
+        self.keys.add(now.keys.wrapping_sub(before.keys));
+        self.memory_bytes.add(now.memory_bytes.wrapping_sub(before.memory_bytes));
+        self.disk_bytes.add(now.disk_bytes.wrapping_sub(before.disk_bytes));
+    }
+
+    pub fn forget_watermark(&self, partition: usize) {
+        self.watermarks.lock().remove(&partition);
     }
 
     pub fn set_watermark(&self, thread: usize, watermark: i64) {

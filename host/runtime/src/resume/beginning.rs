@@ -1,5 +1,6 @@
 //! Tells the user where a source begins, and why.
 
+use mqflow_connector_api::Table;
 use mqflow_state::SourceState;
 use tracing::{info, warn};
 
@@ -9,8 +10,8 @@ const SPLITS_SHOWN: usize = 8;
 /// A longer position is a connector's own business.
 const POSITION_BYTES: usize = 48;
 
-pub fn log(source: &Source, saved: Option<&SourceState>, now: &SourceState) {
-    let (table, request) = (&source.endpoint.table, &source.endpoint.request);
+pub fn log(source: &Source, request: &Table, saved: Option<&SourceState>, now: &SourceState) {
+    let table = &source.endpoint.table;
     if table.span.is_empty() {
         return;
     }

@@ -7,6 +7,7 @@ use tracing::warn;
 use super::operators;
 use super::positions::Positions;
 use crate::failure::{Failure, InTable, Outcome};
+use crate::replicas;
 use crate::settings::{IGNORE_UNCLAIMED, Settings};
 use crate::tables::{JobPlan, Source, Stage};
 
@@ -15,6 +16,9 @@ pub fn check_state(plan: &JobPlan, state: &JobState, is_discarded: bool) -> Outc
     let stage = &plan.stages[last_stage(plan, state)];
     if is_discarded {
         return check_sink_claims(stage, state, &plan.settings);
+    }
+    if state.is_shared() && plan.shares_state() {
+        return replicas::check_unedited(stage, state);
     }
     check_finished_stages(&plan.stages, &state.completed.finished_stages)?;
     check_claims(stage, state, &plan.settings)?;

@@ -24,7 +24,9 @@ pub fn move_sources(job: &RunningJob, store: &mut Store) -> Outcome<()> {
             identity: source.plan.identity.clone(),
             ..SourceState::default()
         };
-        moved.record(Discoverer::open(number, source, &context, None)?.find()?);
+        moved.record(
+            Discoverer::open(number, source, (&source.endpoint.request, &context), None)?.find()?,
+        );
         for checkpoint in [&mut state.completed].into_iter().chain(&mut state.pending) {
             let may_go_back = period.start != Moment::Latest;
             replace(checkpoint, source, moved.clone(), may_go_back);

@@ -95,7 +95,10 @@ fn check_changed(operator: &Stateful, difference: &str, settings: &Settings) -> 
     )))
 }
 
-fn difference(then: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Option<String> {
+pub fn difference(
+    then: &BTreeMap<String, String>,
+    now: &BTreeMap<String, String>,
+) -> Option<String> {
     let subject = now.keys().chain(then.keys()).find(|it| then.get(*it) != now.get(*it))?;
     let [then, now] = [then, now]
         .map(|traits| traits.get(subject).filter(|it| !it.is_empty()).map_or("none", |it| it));

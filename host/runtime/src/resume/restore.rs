@@ -51,9 +51,11 @@ pub fn settle_pending(
 }
 
 /// The restored checkpoint with every split that exists now, and the finders that found them.
+/// With no `replica`, the splits and their starts are those of one process.
 pub fn find_splits<'a>(
     attempt: &Attempt<'a>,
     restored: &Checkpoint,
+    replica: Option<&String>,
 ) -> Outcome<(Checkpoint, Vec<Discoverer<'a>>)> {
     let operators = operators::starting_states(attempt.stage, restored);
     let mut checkpoint = Checkpoint { sources: Default::default(), operators, ..restored.clone() };
@@ -69,7 +71,9 @@ pub fn find_splits<'a>(
         }
         let saved = saved.as_ref();
         let context = attempt.context(endpoint, Side::Source, 0, None);
-        let mut discoverer = Discoverer::open(number, source, &context, saved)?;
+        let mut request = endpoint.request.clone();
+        request.replica = replica.cloned();
+        let mut discoverer = Discoverer::open(number, source, (&request, &context), saved)?;
         let mut state = saved.cloned().unwrap_or_else(|| SourceState {
             connector: endpoint.registered.descriptor.name.clone(),
             identity: source.plan.identity.clone(),
@@ -77,8 +81,9 @@ pub fn find_splits<'a>(
         });
         state.record(discoverer.find()?);
         state.start_mode.clone_from(&source.plan.start_mode);
-        if attempt.is_first && !context.is_preview && attempt.turns.is_none() {
-            beginning::log(source, saved, &state);
+        let is_real = attempt.turns.is_none() && !attempt.job.plan.sharing.is_gathering;
+        if attempt.is_first && !context.is_preview && is_real {
+            beginning::log(source, &request, saved, &state);
         }
         discard_foreign_keys(&mut state, source);
         checkpoint.sources.insert(endpoint.state_key.clone(), state);

@@ -1,5 +1,6 @@
 //! The plan as `mqflow check` and `EXPLAIN` draw it. It shows no option values, as any could be a secret.
 
+use mqflow_connector_api::ShufflePlan;
 use mqflow_planner::graph::{Changes, Edge, Node, NodeId, Operation};
 
 use super::payload::BoundPayload;
@@ -17,6 +18,7 @@ pub fn explain(plan: &JobPlan, unused: &[Endpoint]) -> String {
             text += &format!("\nStep {}\n", number + 1);
         }
         text += &draw(stage);
+        text += &replica_stages(stage);
     }
     for Endpoint { table, registered, .. } in unused {
         text += &format!("\n  Valid but unused: `{}`, {}\n", table.name, registered.descriptor);
@@ -38,6 +40,26 @@ pub fn draw(stage: &Stage) -> String {
         format!("{gap}{:>5}  {from}{}\n", id + 1, describe_node(stage, id).join(INDENT))
     };
     stage.graph.nodes.iter().enumerate().map(draw_node).collect()
+}
+
+/// Nothing unless replicas share state.
+fn replica_stages(stage: &Stage) -> String {
+    if stage.shuffles.is_empty() {
+        return String::new();
+    }
+    let tables =
+        Vec::from_iter(stage.sources.iter().map(|it| format!("`{}`", it.endpoint.table.name)));
+    let mut text = format!("\nStages across replicas\n\n    1  Read {}\n", tables.join(", "));
+    let number_of = |node: &NodeId| stage.operators.iter().position(|it| it.node == *node);
+    for (index, shuffle) in stage.shuffles.iter().enumerate() {
+        let senders = shuffle.senders.iter().map(|it| number_of(it).map_or(1, |at| at + 2));
+        let mut senders = Vec::from_iter(senders.map(|it| it.to_string()));
+        senders.dedup();
+        let (operator, ShufflePlan { name, needs, .. }) = (&shuffle.operator, &shuffle.plan);
+        text += &format!("{:>5}  From {}: `{operator}`", index + 2, senders.join(", "));
+        text += &format!("{INDENT}Topic and group {name}{INDENT}{needs}\n");
+    }
+    text
 }
 
 pub fn describe_node(stage: &Stage, id: NodeId) -> Vec<String> {

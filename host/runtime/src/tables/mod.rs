@@ -15,6 +15,7 @@ mod payload;
 mod period;
 mod repeats;
 mod sharing;
+mod shuffles;
 mod sink;
 mod source;
 mod stage;
@@ -43,6 +44,7 @@ pub use options::specs as option_specs;
 pub use payload::{BoundPayload, SKIP_HEADER};
 pub use repeats::RepeatRule;
 pub use sharing::Sharing;
+pub use shuffles::Shuffle;
 pub use sink::Sink;
 pub use source::{ColumnOrigin, Route, Source};
 pub use stage::Stage;
@@ -76,6 +78,11 @@ impl JobPlan {
             stage.sources.iter().any(|source| source.plan.ephemeral)
                 || stage.sinks.iter().any(|sink| sink.plan.ephemeral)
         })
+    }
+
+    /// Whether it is one of several replicas with keyed state. Their first stage never ends.
+    pub fn shares_state(&self) -> bool {
+        self.stages.first().is_some_and(|stage| !stage.shuffles.is_empty())
     }
 
     /// Tells apart jobs with other consumer groups or sinks, whatever the order of their statements.

@@ -12,6 +12,8 @@ use crate::failure::{Failure, Outcome};
 pub struct Sharing {
     pub replica: Option<String>,
     pub from_group: bool,
+    /// For a lone replica that reads no source, and empties the repartition topics.
+    pub is_gathering: bool,
     /// By the names of the tables that are read for them. Planning refuses one that cannot be.
     pub periods: BTreeMap<String, Period>,
 }
@@ -24,7 +26,6 @@ impl Sharing {
 
     pub fn check(&self, stage: &Stage) -> Outcome<()> {
         if self.replica.is_some() {
-            check_stateless(stage)?;
             stage.sources.iter().try_for_each(check_shareable)?;
             check_no_rivals(&stage.sources)?;
             return check_exactly_once(stage);
@@ -43,17 +44,6 @@ impl Sharing {
 
 fn has_progress_in_broker(source: &Source) -> bool {
     !source.plan.shared_as.is_empty() && !source.plan.ephemeral
-}
-
-fn check_stateless(stage: &Stage) -> Outcome<()> {
-    let Some(operator) = stage.operators.first() else { return Ok(()) };
-    Err(Failure::invalid(format_args!(
-        "operator `{}` keeps state, which replicas cannot share: each would see only some rows \
-         of a key",
-        operator.plan.name
-    ))
-    .with_help("leave out --replica, and use more cores with 'parallelism.default'")
-    .marked_at(&operator.plan.span))
 }
 
 fn check_shareable(source: &Source) -> Outcome<()> {

@@ -9,7 +9,9 @@ use mqflow_types::SessionZone;
 
 use super::implicit;
 use super::stateful::{Stateful, fed_by, reached_from};
-use super::{DeadLetterRoute, Endpoint, LookedUp, Route, Sharing, Sink, Source, dead_letters};
+use super::{
+    DeadLetterRoute, Endpoint, LookedUp, Route, Sharing, Shuffle, Sink, Source, dead_letters,
+};
 use crate::failure::{Failure, Outcome};
 use crate::registry::Registry;
 use crate::settings::Settings;
@@ -19,6 +21,8 @@ pub struct Stage {
     pub sources: Vec<Source>,
     pub lookups: Vec<LookedUp>,
     pub operators: Vec<Stateful>,
+    /// For a replica, one for each operator.
+    pub shuffles: Vec<Shuffle>,
     pub sinks: Vec<Sink>,
     /// For each write, its index among the sinks.
     pub sink_of: HashMap<NodeId, usize>,
@@ -82,11 +86,15 @@ impl Stage {
         let operators = Stateful::all_of(&graph, settings.parallelism);
         let lookups = graph.lookups().map(|(node, plan)| LookedUp::new(node, plan, registry));
         let lookups = lookups.collect::<Outcome<_>>()?;
-        let mut stage = Self { graph, sources, lookups, operators, sinks, sink_of };
+        let mut stage =
+            Self { graph, sources, lookups, operators, shuffles: Vec::new(), sinks, sink_of };
         stage.find_routes();
         stage.widen_sinks()?;
         stage.check_row_kinds()?;
         stage.check_one_commit_point()?;
+        if sharing.replica.is_some() {
+            stage.shuffles = Shuffle::all_of(&stage, settings)?;
+        }
         sharing.check(&stage)?;
         if settings.batch_mode {
             stage.check_bounded()?;

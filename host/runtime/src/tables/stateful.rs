@@ -89,6 +89,14 @@ impl Stage {
         operator.plan.growth(&self.graph.nodes[input].output)
     }
 
+    /// What a read or an operator calls itself in a repartition topic. It is a stored format.
+    pub fn sender_name(&self, node: NodeId) -> String {
+        let read = self.sources.iter().find(|it| it.node == node);
+        let read = read.map(|it| format!("table {}", it.endpoint.state_key));
+        let operator = self.operators.iter().find(|it| it.node == node);
+        read.or(operator.map(|it| format!("operator {}", it.plan.name))).unwrap_or_default()
+    }
+
     pub fn sources_of(&self, operator: &Stateful) -> impl Iterator<Item = &Source> {
         let node = operator.node;
         self.sources.iter().filter(move |it| reached_from(&self.graph, it.node).contains(&node))

@@ -91,6 +91,20 @@ impl Stage {
                 ));
             }
         }
+        for source in self.sources.iter().filter(|_| !self.shuffles.is_empty()) {
+            let (name, options) = (&source.endpoint.table.name, &source.watermark_options);
+            if options.is_on_event {
+                warnings.push(format!(
+                    "table `{name}`: 'on-event' reaches no operator with state: between replicas, \
+                     watermarks travel once a checkpoint"
+                ));
+            }
+            if options.alignment.is_some() {
+                warnings.push(format!(
+                    "table `{name}`: watermarks are aligned only among the partitions of one replica"
+                ));
+            }
+        }
         for operator in &self.operators {
             let is_endless = self.sources_of(operator).any(|source| !source.plan.bounded);
             if let Some(growth) = self.growth_of(operator).filter(|_| is_endless) {

@@ -128,7 +128,8 @@ fn examine(
 
 fn check_state(plan: &JobPlan, folder: &Path, flags: &JobFlags) -> Outcome<String> {
     let (on_s3, place) = (flags.state_on_s3()?, folder.display());
-    if flags.replica.is_some() || plan.is_ephemeral() || plan.stages.is_empty() {
+    let is_stateless_replica = flags.replica.is_some() && !plan.shares_state();
+    if is_stateless_replica || plan.is_ephemeral() || plan.stages.is_empty() {
         return Ok(format!("This job keeps no state, so {place} is not used"));
     }
     let saved = match on_s3 {
@@ -138,7 +139,11 @@ fn check_state(plan: &JobPlan, folder: &Path, flags: &JobFlags) -> Outcome<Strin
     let Some(mut store) = saved else {
         return Ok(format!("There is no saved state to resume from in {place}"));
     };
-    if flags.from_group && !flags.fresh {
+    if store.state().is_shared() && !plan.shares_state() && !flags.fresh {
+        return Ok(format!(
+            "The saved state in {place} is the replicas': one process takes it back, with their script"
+        ));
+    } else if flags.from_group && !flags.fresh && !store.state().is_shared() {
         store.forget_positions();
     }
     runtime::check_state(plan, store.state(), flags.fresh)?;

@@ -78,6 +78,7 @@ impl<'a> ReadBack<'a> {
             sources: vec![source],
             lookups: Vec::new(),
             operators: Vec::new(),
+            shuffles: Vec::new(),
             sinks: vec![Sink::new(&written.table, written.zone, &Sharing::default(), registry)?],
             sink_of: [(1, 0)].into(),
         };

@@ -6,7 +6,6 @@ mod report;
 mod reset;
 mod show;
 
-use mqflow_objects::Folder;
 use mqflow_planner::Job;
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
@@ -60,10 +59,15 @@ fn locate(
     }
     let (job, plan) = super::job::plan(flags, flags.sharing(), script, registry)?;
     check_keeps_state(&plan)?;
-    let onlooker = match flags.state_on_s3()? {
-        Some(at) => Onlooker::S3(Folder::open(&at)?),
-        None => Onlooker::on_disk(flags.state_dir.as_deref(), &plan.name),
-    };
+    let onlooker = super::sharing::onlooker(flags, &plan)?;
+    // A state that cannot be read gets its own error.
+    if plan.shares_state() || onlooker.state().is_ok_and(|it| it.is_some_and(|it| it.0.is_shared()))
+    {
+        return Err(Failure::invalid(
+            "`state` cannot reach the state of replicas, which the broker decides on",
+        )
+        .with_help("stop them all, and run the job once without --replica, which takes it back"));
+    }
     Ok((job, plan, onlooker))
 }
 
@@ -71,7 +75,7 @@ fn check_keeps_state(plan: &JobPlan) -> Outcome<()> {
     if plan.stages.is_empty() {
         return Err(Failure::invalid("this script runs nothing, so it keeps no state"));
     }
-    if plan.sharing.replica.is_some() {
+    if plan.sharing.replica.is_some() && !plan.shares_state() {
         let sources = plan.stages.iter().flat_map(|stage| &stage.sources);
         let groups = Vec::from_iter(sources.flat_map(|source| source.plan.shared_as.clone()));
         return Err(Failure::invalid("replicas keep no state: their progress is in the broker")

@@ -11,13 +11,14 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::s3::Copies;
+use crate::copies::Copies;
 use crate::{Error, Result, StateFile};
 
 /// What stands around a name's 16 hexadecimal digits.
 type Pattern = (&'static str, &'static str);
 
 const KEYS: Pattern = ("mqflow-keys-", ".parquet");
+const LIST: Pattern = ("mqflow-list-", "");
 const SCRATCH: Pattern = ("mqflow-scratch-", "");
 
 fn new_name((start, end): Pattern) -> String {
@@ -29,11 +30,21 @@ fn matches((start, end): Pattern, name: &str) -> bool {
     digits.is_some_and(|it| it.len() == 16 && it.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
+/// For the file that lists those of one partition.
+pub fn new_list_name() -> String {
+    new_name(LIST)
+}
+
+/// Whether it is a file of keys, or a list of such files.
+pub fn is_ours(name: &str) -> bool {
+    matches(KEYS, name) || matches(LIST, name)
+}
+
 #[derive(Default)]
 pub struct KeyFolder {
-    /// None for state that is on S3, or ends with the process.
+    /// None for state that is on a shelf, or ends with the process.
     kept: Option<PathBuf>,
-    on_s3: Option<Arc<Copies>>,
+    shelved: Option<Arc<Copies>>,
     temporary: OnceLock<io::Result<TempDir>>,
     /// Files that a merge replaced, which a stored checkpoint may still list.
     retired: Mutex<Vec<String>>,
@@ -44,8 +55,8 @@ impl KeyFolder {
         Self { kept: Some(path.into()), ..Self::default() }
     }
 
-    pub fn on_s3(copies: Arc<Copies>) -> Self {
-        Self { on_s3: Some(copies), ..Self::default() }
+    pub fn shelved(copies: Arc<Copies>) -> Self {
+        Self { shelved: Some(copies), ..Self::default() }
     }
 
     /// A temporary folder with those of `files` that are still there.
@@ -60,7 +71,7 @@ impl KeyFolder {
     }
 
     fn given(&self) -> Option<&Path> {
-        self.kept.as_deref().or(self.on_s3.as_deref().map(Copies::local_folder))
+        self.kept.as_deref().or(self.shelved.as_deref().map(Copies::local_folder))
     }
 
     fn existing(&self) -> Option<&Path> {
@@ -89,7 +100,7 @@ impl KeyFolder {
     }
 
     pub fn damage(&self, file: &StateFile, cause: impl Display) -> Error {
-        let place = match &self.on_s3 {
+        let place = match &self.shelved {
             Some(copies) => copies.url(&file.name),
             None => self.existing().unwrap_or(Path::new("")).join(&file.name).display().to_string(),
         };
@@ -119,7 +130,7 @@ impl KeyFolder {
                 self.existing().unwrap_or(Path::new("")).join(&file.name).display()
             )),
         };
-        self.on_s3.iter().try_for_each(|copies| copies.download(&file.name))?;
+        self.shelved.iter().try_for_each(|copies| copies.download(&file.name))?;
         let mut handle = File::open(self.path()?.join(&file.name)).map_err(unreadable)?;
         let bytes = handle.metadata().map_err(unreadable)?.len();
         if bytes != file.bytes {
@@ -156,9 +167,9 @@ impl KeyFolder {
 
     /// A file that stays is an orphan for the next start to remove.
     pub fn remove(&self, name: &str) {
-        if let Some(folder) = self.existing().filter(|_| matches(KEYS, name)) {
+        if let Some(folder) = self.existing().filter(|_| is_ours(name)) {
             let _ = fs::remove_file(folder.join(name));
-            self.on_s3.iter().for_each(|copies| copies.doom(name));
+            self.shelved.iter().for_each(|copies| copies.doom(name));
         }
     }
 
@@ -170,7 +181,7 @@ impl KeyFolder {
             .flatten()
             .flatten()
             .flat_map(|it| it.file_name().into_string())
-            .chain(self.on_s3.iter().flat_map(|copies| copies.names()))
+            .chain(self.shelved.iter().flat_map(|copies| copies.names()))
             .collect()
     }
 
@@ -195,7 +206,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn sync(&self) -> Result<()> {
-        match &self.folder.on_s3 {
+        match &self.folder.shelved {
             Some(copies) => copies.upload(&self.file.name),
             None => self.folder.sync_entry(&self.file.name),
         }

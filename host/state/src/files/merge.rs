@@ -18,28 +18,41 @@ pub struct Merges(Vec<Merge>);
 
 impl Merges {
     /// Puts finished merges in the place of their runs, and starts the next. Tells whether there
-    /// are new files.
-    pub fn advance(&mut self, folder: &Arc<KeyFolder>, files: &mut Vec<StateFile>) -> Result<bool> {
+    /// are new files. With `live_keys`, it keeps the files [lean](policy::is_wasteful).
+    pub fn advance(
+        &mut self,
+        folder: &Arc<KeyFolder>,
+        files: &mut Vec<StateFile>,
+        live_keys: Option<u64>,
+    ) -> Result<bool> {
         let mut has_merged = false;
         for merge in self.0.extract_if(.., |merge| merge.is_finished()) {
             merge.replace_inputs(folder, files)?;
             has_merged = true;
         }
-        self.start_next(folder, files)?;
+        self.start_next(folder, files, live_keys)?;
         while let Some(smallest) = self.0.pop_if(|_| runs(files).count() > MOST_RUNS) {
             smallest.replace_inputs(folder, files)?;
             has_merged = true;
-            self.start_next(folder, files)?;
+            self.start_next(folder, files, live_keys)?;
         }
         Ok(has_merged)
     }
 
-    fn start_next(&mut self, folder: &Arc<KeyFolder>, files: &[StateFile]) -> Result<()> {
+    fn start_next(
+        &mut self,
+        folder: &Arc<KeyFolder>,
+        files: &[StateFile],
+        live_keys: Option<u64>,
+    ) -> Result<()> {
         let runs: Vec<_> = runs(files).collect();
         let last_busy = self.0.last().and_then(|merge| merge.inputs.last());
         let first_free = runs.iter().position(|run| run.last() == last_busy).map_or(0, |it| it + 1);
         let sizes: Vec<_> = runs.iter().map(|run| Run::of(run)).collect();
-        if let Some(chosen) = policy::choose(&sizes, first_free)
+        let is_wasteful =
+            first_free == 0 && live_keys.is_some_and(|it| policy::is_wasteful(&sizes, it));
+        let all = is_wasteful.then_some(0..sizes.len());
+        if let Some(chosen) = all.or_else(|| policy::choose(&sizes, first_free))
             && self.0.len() < MOST_AT_ONCE
         {
             self.0.push(Merge::start(folder, runs[chosen.clone()].concat(), chosen.start == 0)?);

@@ -10,7 +10,7 @@ mod reader;
 mod rows;
 mod writer;
 
-pub use folder::{Draft, KeyFolder};
+pub use folder::{Draft, KeyFolder, is_ours, new_list_name};
 pub use merge::Merges;
 pub use newest::read_newest;
 pub use writer::{RunWriter, Written};

@@ -44,6 +44,15 @@ pub fn choose(runs: &[Run], first_free: usize) -> Option<Range<usize>> {
     })
 }
 
+/// For a partition, which may be one of thousands, so that no size is too small to matter. It keeps
+/// the files below twice the live keys.
+pub fn is_wasteful(runs: &[Run], live_keys: u64) -> bool {
+    let [oldest, newer @ ..] = runs else { return false };
+    let bytes: u64 = newer.iter().map(|run| run.bytes).sum();
+    let rows: u64 = runs.iter().map(|run| run.rows).sum();
+    !newer.is_empty() && (2 * bytes > oldest.bytes || 2 * rows > 3 * live_keys)
+}
+
 /// Rows count too, as a deletion is small and frees much.
 fn is_oldest_outgrown(runs: &[Run]) -> bool {
     let Some((oldest, newer)) = runs.split_first() else { return false };

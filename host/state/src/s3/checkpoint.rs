@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use mqflow_objects::Folder;
 
+use super::Tenure;
 use super::lease::Lease;
-use super::{Copies, Tenure};
+use crate::copies::{Cache, Copies, Shelf};
 use crate::file_format::{self, STATE_FILE};
 use crate::{Error, JobState, Result};
 
@@ -33,7 +34,8 @@ impl S3Checkpoint {
         is_discarded: bool,
     ) -> Result<(Self, Option<JobState>)> {
         let lease = Lease::take(&folder, term)?;
-        let copies = Arc::new(Copies::new(folder.clone(), lease.tenure.clone())?);
+        let cache = Cache::new(&folder.url(""))?;
+        let copies = Copies::new(Shelf::S3(folder.clone()), lease.tenure.clone(), cache);
         let mut this = Self { folder, copies, version: None, writes: 0, lease };
         loop {
             let found = this.folder.get(STATE_FILE)?;

@@ -7,13 +7,10 @@
 //! - A file is deleted only after such a write has left it out, or if this process made it and
 //!   never listed it. So no later owner can need it, however late the deletion arrives.
 
-mod cache;
 mod checkpoint;
-mod copies;
 mod lease;
 mod tenure;
 
 pub use checkpoint::{S3Checkpoint, read};
-pub use copies::Copies;
 pub use lease::watch_holder;
 pub use tenure::Tenure;

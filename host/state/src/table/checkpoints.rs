@@ -14,7 +14,7 @@ impl<V: Stored> Table<V> {
         let changed = self.memory.in_order(changed);
         let mut writer = RunWriter::new(&self.shard.folder);
         self.write_changes(&changed, &mut writer)?;
-        let saved = self.shard.saved(writer.hand_over()?);
+        let saved = self.shard.saved(writer.hand_over()?, self.keys);
 
         for (_, number) in changed {
             let number = number as usize;

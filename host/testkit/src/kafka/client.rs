@@ -191,6 +191,18 @@ impl Client {
         });
     }
 
+    /// For a broker with an authorizer: whether anyone may create topics that begin with `prefix`.
+    #[track_caller]
+    pub fn allow_creating(&self, prefix: &str, is_allowed: bool) {
+        self.command("allow-creating", prefix, |peer| peer.put_number(is_allowed.into()));
+    }
+
+    /// Sets the quota of a `client.id`, for reading and for writing.
+    #[track_caller]
+    pub fn limit_client(&self, id: &str, bytes_a_second: i32) {
+        self.command("limit-client", id, |peer| peer.put_number(bytes_a_second.into()));
+    }
+
     #[track_caller]
     pub fn delete_group(&self, group: &str) {
         self.command("delete-group", group, |_| Ok(()));

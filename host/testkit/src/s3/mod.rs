@@ -113,6 +113,15 @@ impl Bucket {
         }
     }
 
+    /// Of the objects below `under`, of which there must be at most a thousand.
+    #[track_caller]
+    pub fn bytes(&self, under: &str) -> u64 {
+        let query = [("list-type", "2"), ("prefix", &*format!("{}/", self.key(under)))];
+        let page = send(&self.address, "GET", "", &query, &[]).expect("no such bucket");
+        assert_eq!(texts_of("IsTruncated", &page), ["false"]);
+        texts_of("Size", &page).iter().map(|size| or_fail(size.parse::<u64>())).sum()
+    }
+
     /// The names of the uploads that were begun, and neither completed nor aborted.
     #[track_caller]
     pub fn open_uploads(&self) -> Vec<String> {

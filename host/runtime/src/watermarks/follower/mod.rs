@@ -3,12 +3,14 @@
 mod pacing;
 mod showing;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mqflow_connector_api::{Batch, Host, Reader, Result, Split, SplitNews};
 use mqflow_expr::Expr;
+use mqflow_state::Heard;
 use parking_lot::{MappedMutexGuard, MutexGuard};
 
 use self::pacing::Pacing;
@@ -39,6 +41,8 @@ pub struct Follower<'a> {
     news: SplitNews,
     polled_at: Instant,
     is_idle: bool,
+    /// The last times of the splits that it has given up since the last barrier.
+    departed: BTreeMap<String, Heard>,
     host: Host,
     metrics: Arc<TableMetrics>,
 }
@@ -71,6 +75,7 @@ impl<'a> Follower<'a> {
             news: SplitNews::default(),
             polled_at: Instant::now(),
             is_idle: false,
+            departed: BTreeMap::new(),
             host: host.clone(),
             metrics: metrics.clone(),
             number,
@@ -156,7 +161,30 @@ impl<'a> Follower<'a> {
 
     pub fn end_batch(&mut self) {
         let news = std::mem::take(&mut self.news);
+        if !news.given_up.is_empty() {
+            let leaving = self.times().into_iter().filter(|(id, _)| news.given_up.contains(id));
+            self.departed.extend(leaving);
+        }
         self.own().tracker.end_batch(self.index, &news);
+    }
+
+    fn times(&self) -> BTreeMap<String, Heard> {
+        let has_watermarks = self.interval.is_some() || self.is_on_event();
+        let tracker = &self.own().tracker;
+        let own =
+            tracker.splits().filter(|(_, split)| split.reader == self.index && has_watermarks);
+        own.map(|(id, split)| {
+            let (watermark, is_idle) = (split.watermark, split.is_idle(tracker.idle_timeout));
+            (id.into(), Heard { watermark, is_idle })
+        })
+        .collect()
+    }
+
+    /// Of each split that this reader has had since the last call. Other replicas have the rest.
+    pub fn take_times(&mut self) -> BTreeMap<String, Heard> {
+        let mut times = std::mem::take(&mut self.departed);
+        times.extend(self.times());
+        times
     }
 
     pub fn finish(&self) {

@@ -1,4 +1,4 @@
-//! The temporary folder of a state on S3. No later run reads it.
+//! The temporary folder of a state on a shelf. No later run reads it.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 pub struct Cache {
     folder: TempDir,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl Cache {
@@ -29,17 +29,23 @@ impl Cache {
             }
         }
         let made = TempDir::with_prefix_in(prefix, &parent)
-            .and_then(|folder| Ok(Self { _lock: lock(folder.path())?, folder }));
-        made.map_err(|cause| {
-            let parent = parent.display();
-            Error::refusal(format_args!("cannot make a working folder in {parent}: {cause}"))
-                .with_help("state on S3 needs one: name a writable folder in TMPDIR")
-        })
+            .and_then(|folder| Ok(Self { _lock: Some(lock(folder.path())?), folder }));
+        made.map_err(|cause| refusal(&parent, &cause))
+    }
+
+    pub fn inner(&self) -> Result<Self> {
+        let folder = TempDir::new_in(self.path()).map_err(|cause| refusal(self.path(), &cause))?;
+        Ok(Self { folder, _lock: None })
     }
 
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
+}
+
+fn refusal(parent: &Path, cause: &io::Error) -> Error {
+    Error::refusal(format_args!("cannot make a working folder in {}: {cause}", parent.display()))
+        .with_help("state on S3 needs one, as do replicas: name a writable folder in TMPDIR")
 }
 
 fn lock(folder: &Path) -> io::Result<File> {

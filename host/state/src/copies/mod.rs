@@ -1,26 +1,25 @@
-//! Files of keys on S3, and their copies in a local folder, which are what is written and read.
+//! Files on a shelf, and their copies in a local folder, which are what is written and read.
+
+mod cache;
+mod shelf;
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use mqflow_connector_api as api;
-use mqflow_objects::{Bytes, Folder, error_in};
+use mqflow_objects::error_in;
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use tracing::warn;
 
-use super::Tenure;
-use super::cache::Cache;
-use crate::Result;
-
-/// A larger file goes up in parts, so that it is never in memory whole.
-const PART_BYTES: u64 = 8 << 20;
+pub use self::cache::Cache;
+pub use self::shelf::Shelf;
+use crate::{Result, Tenure};
 
 pub struct Copies {
-    folder: Folder,
+    shelf: Shelf,
     tenure: Arc<Tenure>,
     cache: Cache,
     names: Mutex<Names>,
@@ -36,9 +35,14 @@ struct Names {
 }
 
 impl Copies {
-    pub(super) fn new(folder: Folder, tenure: Arc<Tenure>) -> Result<Self> {
-        let cache = Cache::new(&folder.url(""))?;
-        Ok(Self { folder, tenure, cache, names: Mutex::default(), downloading: Mutex::default() })
+    pub fn new(shelf: Shelf, tenure: Arc<Tenure>, cache: Cache) -> Arc<Self> {
+        let (names, downloading) = Default::default();
+        Arc::new(Self { shelf, tenure, cache, names, downloading })
+    }
+
+    /// For a folder of the shelf, with a local one inside this one's.
+    pub fn below(&self, name: &str) -> Result<Arc<Self>> {
+        Ok(Self::new(self.shelf.below(name), self.tenure.clone(), self.cache.inner()?))
     }
 
     pub fn local_folder(&self) -> &Path {
@@ -46,14 +50,21 @@ impl Copies {
     }
 
     pub fn url(&self, name: &str) -> String {
-        self.folder.url(name)
+        self.shelf.url(name)
     }
 
     /// None of them may be deleted before the next write of the checkpoint has succeeded.
     pub fn find_existing(&self) -> Result<()> {
-        let found = self.folder.list("")?;
-        self.names.lock().known.extend(found.into_iter().map(|object| object.name));
+        self.names.lock().known.extend(self.shelf.list()?);
         Ok(())
+    }
+
+    /// Tells which files others have left, with the same proviso. Waits out an outage.
+    pub fn find_foreign(&self) -> Result<Vec<String>> {
+        let mut found = self.tenure.patiently(|| self.shelf.list())?;
+        let known = &mut self.names.lock().known;
+        found.retain(|name| known.insert(name.clone()));
+        Ok(found)
     }
 
     pub fn names(&self) -> BTreeSet<String> {
@@ -62,32 +73,7 @@ impl Copies {
 
     pub fn upload(&self, name: &str) -> Result<()> {
         self.names.lock().known.insert(name.into());
-        self.tenure.patiently(|| self.send(name))
-    }
-
-    fn send(&self, name: &str) -> api::Result<()> {
-        let unreadable = |cause| self.local_failure(name, &cause);
-        let file = &File::open(self.local_folder().join(name)).map_err(unreadable)?;
-        let size = file.metadata().map_err(unreadable)?.len();
-        let next_part = || -> api::Result<Bytes> {
-            let mut part = Vec::with_capacity(size.min(PART_BYTES) as usize);
-            file.take(PART_BYTES).read_to_end(&mut part).map_err(unreadable)?;
-            Ok(Bytes::from(part))
-        };
-        if size <= PART_BYTES {
-            return self.folder.put(name, next_part()?);
-        }
-        let id = self.folder.begin_upload(name)?;
-        let parts = 0..size.div_ceil(PART_BYTES) as usize;
-        let sent = (parts.map(|index| self.folder.put_part(name, &id, index, next_part()?)))
-            .collect::<api::Result<Vec<_>>>()
-            .and_then(|tags| self.folder.complete_upload(name, &id, &tags));
-        if sent == Ok(true) {
-            return Ok(());
-        }
-        let _ = self.folder.abort_upload(name, &id);
-        sent?;
-        Err(api::Error::retryable(format_args!("the upload of {} is gone", self.url(name))))
+        self.tenure.patiently(|| self.shelf.send(name, &self.local_folder().join(name)))
     }
 
     /// Leaves the local file missing if the object is.
@@ -100,10 +86,10 @@ impl Copies {
         self.tenure.patiently(|| {
             let failure = |it| error_in(&it).unwrap_or_else(|| self.local_failure(name, &it));
             if !path.exists()
-                && let Some(object) = self.folder.head(name)?
+                && let Some(mut content) = self.shelf.open(name)?
             {
                 let mut draft = NamedTempFile::new_in(self.local_folder()).map_err(failure)?;
-                io::copy(&mut self.folder.read_from(&object, 0), &mut draft).map_err(failure)?;
+                io::copy(&mut content, &mut draft).map_err(failure)?;
                 draft.persist(&path).map_err(|it| failure(it.error))?;
             }
             Ok(())
@@ -112,7 +98,7 @@ impl Copies {
         self.tenure.confirm()
     }
 
-    fn local_failure(&self, name: &str, cause: &io::Error) -> api::Error {
+    pub fn local_failure(&self, name: &str, cause: &io::Error) -> api::Error {
         let (url, folder) = (self.url(name), self.local_folder().display());
         api::Error::fatal(format_args!("cannot keep a copy of {url} in {folder}: {cause}"))
             .with_help("make room on that disk, or name a folder on another in TMPDIR")
@@ -131,7 +117,7 @@ impl Copies {
             return;
         }
         let doomed = std::mem::take(&mut self.names.lock().doomed);
-        match self.folder.delete_all(doomed.iter().map(String::as_str)) {
+        match self.shelf.delete_all(doomed.iter().map(String::as_str)) {
             Ok(()) => {}
             Err(cause) if cause.is_retryable() => self.names.lock().doomed.extend(doomed),
             Err(cause) => warn!("{cause}; files that no checkpoint lists stay there"),
