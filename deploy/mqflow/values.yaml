@@ -14,9 +14,12 @@ volume:
   enabled: true
   size: 1Gi
   storageClassName: ""
-# An s3:// URL where a single pod keeps its checkpoints, in place of the volume.
+# An s3:// URL for the job's state, in place of the volume. Replicas of a job with keyed state need it.
 stateUrl: ""
-# Start from the consumer group's offsets. Set it for one upgrade, to go back from replicas.
+# The name of an existing Secret whose keys become the pod's environment, for that S3 server:
+# AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, and any of AWS_SESSION_TOKEN, AWS_REGION and AWS_ENDPOINT_URL.
+stateSecretName: ""
+# Start from the consumer group's offsets. Set it for one upgrade, to go back from replicas of a job without keyed state.
 fromGroup: false
 # Lets an MQTT job have fewer replicas, or change between one process and replicas. Both abandon sessions.
 abandonMqttSessions: false

@@ -2,6 +2,7 @@
 
 use mqflow_testkit::kafka::{self, Record};
 use mqflow_testkit::kubernetes::Cluster;
+use mqflow_testkit::s3::S3;
 use mqflow_testkit::{Job, Running, Server, Signal, wait_until};
 use serde_json::{Value, json};
 
@@ -72,6 +73,38 @@ fn a_release_goes_from_one_pod_to_replicas_and_back() {
 }
 
 #[test]
+fn replicas_share_their_state_on_s3_and_one_pod_takes_it_back() {
+    let (cluster, kafka, bucket) = (Cluster::start(), kafka::shared(), S3::bucket());
+    let (topic, node) = (kafka.new_topic("chart", 2), Job::new(""));
+    let keys = bucket
+        .variables()
+        .into_iter()
+        .map(|(name, value)| format!("--from-literal={name}={value}"));
+    let words = Vec::from_iter(
+        ["create", "secret", "generic", "lake"].map(String::from).into_iter().chain(keys),
+    );
+    cluster.kubectl(&Vec::from_iter(words.iter().map(String::as_str))).unwrap();
+    let mut values = json!({
+        "job": SCRIPT.replace("n || '${suffix}'", "COUNT(*)"),
+        "variables": { "topic": topic, "brokers": kafka.address() },
+        "settings": { "execution.checkpointing.interval": "200ms" },
+        "stateUrl": bucket.url("state"),
+        "stateSecretName": "lake",
+    });
+    for (replicas, count) in [(2, "[1]"), (1, "+U[2]")] {
+        values["replicas"] = replicas.into();
+        upgrade(&cluster, "orders", &values).unwrap();
+        let pods =
+            Vec::from_iter((0..replicas).map(|ordinal| cluster.run_pod("orders", ordinal, &node)));
+        pods.iter().for_each(|pod| await_probes(&cluster, pod));
+        kafka.produce(&topic, [Record::new("order")]);
+        wait_until("the order is counted", || pods.iter().any(|pod| pod.stdout().contains(count)));
+        assert_eq!(bucket.names("state/replicas").is_empty(), replicas == 1);
+        pods.into_iter().for_each(|pod| drop(pod.stop(Signal::TERM).success()));
+    }
+}
+
+#[test]
 fn scaling_follows_the_lag_but_never_strands_an_mqtt_session() {
     let cluster = Cluster::start();
     cluster.helm(&["lint", "--strict", CHART, "--set", "job=SELECT 1"]).unwrap();
@@ -133,7 +166,7 @@ fn every_value_reaches_the_pod_or_its_volume() {
     assert_eq!(claim["storageClassName"], "fast");
     assert_eq!(claim["resources"]["requests"]["storage"], "3Gi");
 
-    let mut on_s3 = json!({ "job": SCRIPT, "stateUrl": "s3://lake/job" });
+    let on_s3 = json!({ "job": SCRIPT, "stateUrl": "s3://lake/job" });
     upgrade(&cluster, "diskless", &on_s3).unwrap();
     let pod = &cluster.get("statefulset", "diskless")["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
@@ -142,8 +175,8 @@ fn every_value_reaches_the_pod_or_its_volume() {
     assert_eq!(container["env"][1], json!({ "name": "TMPDIR", "value": scratch["mountPath"] }));
     assert_eq!(pod["volumes"][1], json!({ "name": scratch["name"], "emptyDir": {} }));
     assert!(cluster.kubectl(&["get", "pvc", "diskless"]).is_err());
-    on_s3["replicas"] = 2.into();
-    assert!(upgrade(&cluster, "diskless", &on_s3).unwrap_err().contains("stateUrl is for one pod"));
+    let idle_keys = json!({ "job": SCRIPT, "stateSecretName": "lake" });
+    assert!(upgrade(&cluster, "diskless", &idle_keys).unwrap_err().contains("keys for stateUrl"));
 
     let bounds =
         json!({ "enabled": true, "minReplicas": 2, "maxReplicas": 5, "lagPerReplica": 700 });

@@ -1,8 +1,8 @@
 {{- include "mqflow.checkMqtt" . }}
 {{- $name := include "mqflow.name" . }}
 {{- $isAlone := include "mqflow.isAlone" . }}
-{{- if and .Values.stateUrl (not $isAlone) }}
-  {{- fail "stateUrl is for one pod: replicas keep their progress in the broker" }}
+{{- if and .Values.stateSecretName (not .Values.stateUrl) }}
+  {{- fail "stateSecretName holds the keys for stateUrl, which is not set" }}
 {{- end }}
 # A StatefulSet's pod comes back under its name, and never runs beside its predecessor.
 apiVersion: apps/v1
@@ -56,7 +56,8 @@ spec:
             - {{ include "mqflow.literal" (printf "--state-dir=%s" .Values.stateUrl) }}
             {{- else if $isAlone }}
             - --state-dir=/var/lib/mqflow
-            {{- else }}
+            {{- end }}
+            {{- if not $isAlone }}
             - --replica=$(POD_NAME)
             {{- end }}
             {{- if .Values.fromGroup }}
@@ -80,6 +81,11 @@ spec:
             - name: TMPDIR
               value: /var/lib/mqflow
             {{- end }}
+          {{- with .Values.stateSecretName }}
+          envFrom:
+            - secretRef:
+                name: {{ quote . }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}
@@ -110,7 +116,7 @@ spec:
               mountPath: /etc/mqflow/secrets
               readOnly: true
             {{- end }}
-            {{- if $isAlone }}
+            {{- if or $isAlone .Values.stateUrl }}
             - name: state
               mountPath: /var/lib/mqflow
             {{- end }}

@@ -61,6 +61,13 @@ impl Cluster {
             replacements.iter().fold(text(arg).to_owned(), |arg, (from, to)| arg.replace(from, to))
         };
         let args = Vec::from_iter(list(&container["args"]).iter().map(local));
+        let secrets = container["envFrom"].as_array().into_iter().flatten();
+        let secrets = secrets
+            .map(|it| serde_json::json!({ "secret": { "secretName": it["secretRef"]["name"] } }));
+        let variables = secrets.flat_map(|secret| self.files_of(&secret));
+        let node = variables.fold(node.clone(), |node, (name, value)| {
+            node.env(&name, or_fail(String::from_utf8(value)))
+        });
         node.spawn_mqflow(&Vec::from_iter(args.iter().map(String::as_str)))
     }
 
@@ -70,6 +77,8 @@ impl Cluster {
             (self.get("configmap", name), false)
         } else if let Some(name) = volume["secret"]["secretName"].as_str() {
             (self.get("secret", name), true)
+        } else if volume["emptyDir"].is_object() {
+            return Vec::new();
         } else {
             (self.get("pvc", text(&volume["persistentVolumeClaim"]["claimName"])), false)
         };
