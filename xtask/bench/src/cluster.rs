@@ -13,6 +13,7 @@ use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 use crate::digest::Digest;
 use crate::engines::Engines;
+use crate::workload::{RAW, files, repeated_orders};
 
 const PARTITIONS: i32 = 4;
 pub const BROKER_PROPERTIES: &[(&str, &str)] = &[
@@ -67,6 +68,12 @@ impl Cluster<'_> {
     pub fn sink(&self, topic: &str, format: &str) -> String {
         let batching = BATCHING.map(|(key, value)| format!("'properties.{key}' = '{value}'"));
         self.table(topic, format, &batching.join(", "))
+    }
+
+    /// Adds so many orders.
+    pub fn fill(&self, topic: &str, size: usize) -> Result<()> {
+        let orders = files(&repeated_orders(self.engines, size)?, "'raw'");
+        self.engines.mqflow(&RAW.script(&orders, &self.sink(topic, "raw"))).map(drop)
     }
 
     pub fn digest(&self, topic: &str) -> Result<Digest> {

@@ -12,10 +12,7 @@ use crate::json_files::{GAIN, SMALL};
 use crate::jvm::Jvm;
 use crate::report::Row;
 use crate::slope::{Cost, Slope};
-use crate::workload::{
-    MESSAGES, ORDER_BYTES, ORDERS, Query, RAW, WRITTEN_SHARE, files, repeated_orders,
-    whole_millions,
-};
+use crate::workload::{MESSAGES, ORDER_BYTES, ORDERS, Query, RAW, WRITTEN_SHARE, whole_millions};
 use crate::{RUNS, floor, kept, latency};
 
 /// For the jobs that take long or write much, and only explain the headline.
@@ -105,9 +102,8 @@ impl Bench<'_> {
         if let Some(topic) = self.inputs.get(&size) {
             return Ok(topic.clone());
         }
-        let (engines, topic) = (self.cluster.engines, self.cluster.new_topic()?);
-        let orders = files(&repeated_orders(engines, size)?, "'raw'");
-        engines.mqflow(&RAW.script(&orders, &self.cluster.sink(&topic, "raw")))?;
+        let topic = self.cluster.new_topic()?;
+        self.cluster.fill(&topic, size)?;
         self.inputs.insert(size, topic.clone());
         Ok(topic)
     }

@@ -16,6 +16,7 @@ mod metrics;
 mod nexmark;
 mod protobuf;
 mod registry;
+mod replicas;
 mod report;
 mod rocketmq;
 mod slope;
@@ -41,7 +42,7 @@ const SAMPLES: &str = "samples";
 type Group = fn(&Engines) -> Result<Vec<Row>>;
 
 /// Kafka comes late: a child's peak memory counts from that of this process, which Kafka raises.
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 13] = [
     ("files", json_files::measure),
     ("threads", threads::measure),
     ("spilling", nexmark::measure_spilling),
@@ -52,6 +53,7 @@ const GROUPS: [(&str, Group); 12] = [
     ("functions", functions::measure),
     ("state", state::measure),
     ("kafka", kafka::measure),
+    ("replicas", replicas::measure),
     ("rocketmq", rocketmq::measure),
     ("databases", databases::measure),
 ];
