@@ -1,5 +1,7 @@
 //! What a broker must offer for replicas to share a job with keyed state.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{State, Table};
@@ -13,6 +15,8 @@ pub struct ShuffleRequest {
     pub name: String,
     /// How many splits the log is to have.
     pub splits: usize,
+    /// In place of the connector's default. Only in a job whose sinks have no transactions.
+    pub transaction_timeout: Option<Duration>,
 }
 
 /// A log in a source's broker, through which replicas send each other the rows of one operator.

@@ -237,7 +237,8 @@ fn help(code: Code) -> Option<&'static str> {
              'properties.transaction.timeout.ms'; starting again loses nothing"
         }
         Code::InvalidTransactionTimeout => {
-            "set 'properties.transaction.timeout.ms' below the broker's transaction.max.timeout.ms"
+            "set 'properties.transaction.timeout.ms' below the broker's transaction.max.timeout.ms, \
+             or with no exactly-once sink the setting 'mqflow.replicas.transaction-timeout'"
         }
         Code::TopicAuthorizationFailed
         | Code::GroupAuthorizationFailed

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crc_fast::{CrcAlgorithm, checksum};
 use mqflow_connector_api::{Error, Host, Options, Result, ShufflePlan, ShuffleRequest, Table};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer as _;
@@ -28,12 +29,17 @@ const TRIM_INTERVAL: Duration = Duration::from_secs(5);
 /// with that prefix covers them and the transactions.
 pub fn plan(source: &Table, request: &ShuffleRequest) -> Result<ShufflePlan> {
     let group = source.options.text(GROUP)?;
-    let legal = |byte| if is_legal_byte(byte) { char::from(byte) } else { '_' };
-    let prefix = String::from_iter(group.bytes().take(LONGEST_PREFIX).map(legal));
+    // A changed copy of a secret would escape the host's masks.
+    let prefix = match group.len() <= LONGEST_PREFIX && group.bytes().all(is_legal_byte) {
+        true => group.into(),
+        false => format!("{:08x}", checksum(CrcAlgorithm::Crc32IsoHdlc, group.as_bytes())),
+    };
     let topic = format!("{prefix}-mqflow-{}", request.name);
 
+    // With `read_committed`, the finder would take an open transaction's start for the log's end.
+    let is_inherited = |name: &str| name != "isolation.level" && is_for_members(name);
     let is_kept =
-        |key: &str| key == CLIENT || key.strip_prefix("properties.").is_some_and(is_for_members);
+        |key: &str| key == CLIENT || key.strip_prefix("properties.").is_some_and(is_inherited);
     let options = Options::new(source.options.given().filter(|(key, _)| is_kept(key)))
         .with_defaults(&descriptor::describe().options)
         .with("topic", &topic)
@@ -54,6 +60,10 @@ pub fn plan(source: &Table, request: &ShuffleRequest) -> Result<ShufflePlan> {
     plan.sink.options = options
         .with("sink.delivery-guarantee", "exactly-once")
         .with(TRANSACTIONAL_ID_PREFIX, group);
+    if let Some(timeout) = request.transaction_timeout {
+        let millis = timeout.as_millis().to_string();
+        plan.sink.options = plan.sink.options.with("properties.transaction.timeout.ms", millis);
+    }
     plan.splits = (0..request.splits).map(|number| format!("{topic}-{number}")).collect();
     plan.needs = needs(request.splits);
     plan.name = topic;

@@ -116,7 +116,7 @@ pub struct JobFlags {
     #[arg(long, env = "MQFLOW_FROM_GROUP", value_parser = BoolishValueParser::new())]
     pub from_group: bool,
 
-    /// Share the work with the job's other replicas under this name, and keep progress in the broker
+    /// Share the work with the job's other replicas under this name. With keyed state, give them all one --state-dir
     #[arg(long, env = "MQFLOW_REPLICA", value_name = "NAME", value_parser = replica_name)]
     pub replica: Option<String>,
 }

@@ -1,10 +1,10 @@
 //! The choice between record batches and librdkafka, and that both read the same.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mqflow_testkit::kafka::{self, BrokerOptions, Client, PrivateBroker};
 use mqflow_testkit::kafka::{ProduceOptions, Record, Transaction};
-use mqflow_testkit::{Job, Signal};
+use mqflow_testkit::{Job, Signal, TIMEOUT};
 
 use crate::reading::Reading;
 use crate::support::{EARLIEST, WHOLE_TOPIC, numbered, print_ids, printed_ids, table};
@@ -141,16 +141,17 @@ fn a_client_that_the_broker_throttles_waits_and_copies_every_message_once() {
     let (input, output) = (kafka.new_topic("throttled", 1), kafka.new_topic("throttled", 1));
     // A broker averages over ten seconds, so it holds back a client that moves more than those allow.
     kafka.limit_client(&input, 20_000);
-    let messages = Vec::from_iter((0..300).map(|id| format!(r#"{{"pad":"{id:01000}"}}"#)));
+    let messages = Vec::from_iter((0..400).map(|id| format!(r#"{{"pad":"{id:01000}"}}"#)));
     kafka.produce(&input, messages.iter().map(|it| Record::new(it.as_str())));
     let client = format!(
-        "'properties.client.id' = '{input}', 'properties.request.timeout.ms' = '3000',
-         'properties.batch.size' = '100000', 'properties.max.partition.fetch.bytes' = '100000'"
+        "'properties.client.id' = '{input}', 'properties.batch.size' = '100000', 'properties.max.partition.fetch.bytes' = '100000'"
     );
     let script = table("input (pad STRING)", kafka, &input, &format!("{WHOLE_TOPIC}, {client}"))
         + &table("output (pad STRING)", kafka, &output, &client)
         + "INSERT INTO output SELECT * FROM input;";
-    let outcome = Job::new(&script).run().success();
+    let began = Instant::now();
+    let outcome = Job::new(&script).timeout(3 * TIMEOUT).run().success();
+    assert!(began.elapsed() > Duration::from_secs(3), "the quota did not bite");
     assert!(!outcome.stderr.contains("going back"), "{outcome}");
     assert!(kafka.consume(&output).iter().map(Record::text).eq(&messages));
 }

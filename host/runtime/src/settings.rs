@@ -18,7 +18,8 @@ pub const CHECKPOINT_TIMEOUT: &str = "execution.checkpointing.timeout";
 pub const STATE_MEMORY: &str = "mqflow.state.memory-mb";
 pub const FORGET_WATERMARKS: &str = "mqflow.state.forget-watermarks";
 pub const ALLOW_NEW_STATE: &str = "mqflow.state.allow-new-operators";
-pub const PARTITIONS: &str = "mqflow.replicas.partitions";
+pub const TRANSACTION_TIMEOUT: &str = "mqflow.replicas.transaction-timeout";
+const PARTITIONS: &str = "mqflow.replicas.partitions";
 const STATE_LEASE: &str = "mqflow.state.lease";
 const WATERMARK_INTERVAL: &str = "pipeline.auto-watermark-interval";
 const IDLE_TIMEOUT: &str = "table.exec.source.idle-timeout";
@@ -41,6 +42,7 @@ pub struct Settings {
     pub state_lease: Duration,
     /// Of each operator's repartition topic.
     pub replica_partitions: usize,
+    pub replica_transaction_timeout: Option<Duration>,
     pub allow_new_state: bool,
     pub forget_watermarks: bool,
     /// For a command that later goes on from where its input ended. No `SET` gives it.
@@ -91,6 +93,7 @@ pub fn specs() -> Vec<OptionSpec> {
             "The parts in which replicas share state.",
         )
         .default("16"),
+        OptionSpec::duration(TRANSACTION_TIMEOUT, "How long their transactions may last."),
         OptionSpec::boolean(FORGET_WATERMARKS, "Start without the saved watermarks.")
             .default("false"),
         OptionSpec::boolean(ALLOW_NEW_STATE, "Start a new operator empty at saved positions.")
@@ -173,6 +176,8 @@ impl Settings {
             state_memory_bytes: options.number::<usize>(STATE_MEMORY)? << 20,
             state_lease: options.duration(STATE_LEASE)?,
             replica_partitions: options.number(PARTITIONS)?,
+            replica_transaction_timeout: options
+                .optional(TRANSACTION_TIMEOUT, Options::duration)?,
             watermark_interval: options.duration(WATERMARK_INTERVAL)?,
             idle_timeout: options.duration(IDLE_TIMEOUT)?,
             job_parameters: job_parameters(options)?,
@@ -191,6 +196,13 @@ impl Settings {
         if !(Duration::from_millis(500)..=Duration::from_secs(3600)).contains(&settings.state_lease)
         {
             return Err(Error::option(STATE_LEASE, "must be from 500ms to 1h"));
+        }
+        if settings.replica_transaction_timeout.is_some_and(|it| it <= settings.checkpoint_interval)
+        {
+            return Err(Error::option(
+                TRANSACTION_TIMEOUT,
+                format_args!("must be longer than '{INTERVAL}'"),
+            ));
         }
         if settings.watermark_interval.is_zero() {
             warnings.push(format!(

@@ -25,29 +25,23 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
     if metrics_address.is_some() {
         observe::keep_warnings();
     }
-    let (job, mut plan) = plan(&args.flags, args.flags.sharing(), script, registry)?;
+    let (parsed, mut plan) = plan(&args.flags, args.flags.sharing(), script, registry)?;
     super::print(&plan.answers)?;
-    if plan.stages.is_empty() && !job.answers.is_empty() {
+    if plan.stages.is_empty() && !parsed.answers.is_empty() {
         return Ok(());
     } else if plan.stages.is_empty() {
         return Err(Failure::invalid(format_args!("{} has nothing to run", script.path.display()))
             .with_help("add an INSERT INTO or a SELECT"));
     }
     // Flink never looks at a table that no statement uses, so its faults must not stop the job.
-    for failure in tables::check_unused_tables(&job, &plan, registry).filter_map(Result::err) {
+    for failure in tables::check_unused_tables(&parsed, &plan, registry).filter_map(Result::err) {
         warn!("{failure} (no statement uses this table)");
     }
     let mut store = open_store(args, &plan)?;
     let (started, stop) = (Instant::now(), Stop::on_signals(plan.settings.stop_timeout)?);
-    if store.state().replicas.is_some() {
-        if !sharing::take_back(args, (&job, &plan, registry), &mut store, &stop)? {
-            info!("stopped; the state is still the replicas'");
-            return Ok(());
-        }
-        // The state now has the group's offsets.
-        plan.sharing.from_group &= args.flags.fresh;
-    }
-    let job = RunningJob::new(plan, stop, None);
+    // Taking the state back from replicas is a start at the group's offsets.
+    plan.sharing.from_group &= args.flags.fresh || !store.state().is_shared();
+    let job = RunningJob::new(plan, stop.clone(), None);
     if let Some(address) = metrics_address {
         let bound = observe::serve(address, job.clone()).map_err(|cause| {
             Failure::invalid(format_args!("cannot serve metrics at '{address}': {cause}"))
@@ -55,6 +49,13 @@ pub fn run(args: &RunArgs, script: &Script, registry: &Registry) -> Outcome<()> 
         })?;
         info!("serving metrics at http://{bound}/metrics");
         info!("the job's page is at http://{bound}/");
+    }
+
+    if store.state().replicas.is_some()
+        && !sharing::take_back(args, (&parsed, &job, registry), &mut store, &stop)?
+    {
+        info!("stopped; the state is still the replicas'");
+        return Ok(());
     }
 
     let mut status = Status::show(&job);

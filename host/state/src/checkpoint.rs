@@ -51,7 +51,8 @@ pub enum Phase {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ShuffleState {
-    pub topic: String,
+    /// The CRC-32 of its name, of which a part may be a secret.
+    pub topic_digest: u32,
     pub partitions: usize,
     /// The types of the rows in it.
     pub layout: String,

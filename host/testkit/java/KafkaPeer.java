@@ -105,7 +105,10 @@ public final class KafkaPeer {
             case "allow-creating" -> allowCreating(subject, wire.integer() != 0);
             case "limit-client" -> limitClient(subject, wire.integer());
             case "delete-group" -> admin.deleteConsumerGroups(List.of(subject)).all().get();
-            case "delete-topic" -> admin.deleteTopics(List.of(subject)).all().get();
+            case "delete-topic" -> {
+                admin.deleteTopics(List.of(subject)).all().get();
+                await("the end of " + subject, () -> !admin.listTopics().names().get().contains(subject));
+            }
             default -> throw new IllegalArgumentException("unknown command " + command);
         }
     }

@@ -23,8 +23,9 @@ fn the_state_moves_both_ways_with_the_rows_that_are_between_stages() {
 
     // Its only commit is its last, so no operator has seen these sales.
     shop.sell(600..1200);
-    report.edit("'500ms'", "'9s'");
-    let replica = report.job.replica("a").spawn();
+    report.edit("'10000'", "'600000'");
+    let replica =
+        report.job.replica("a").env("MQFLOW_SET", "execution.checkpointing.interval=5min").spawn();
     let server = Server::of(&replica);
     await_with([&replica], "it has read the sales", || {
         server.sum(&["messages_total", "\"sales\""]) >= 600.0
@@ -32,15 +33,16 @@ fn the_state_moves_both_ways_with_the_rows_that_are_between_stages() {
     report.job.run().exit_code(2).stderr_has("replicas may be running");
     report.job.mqflow(&["run", Job::SCRIPT, "--fresh"]).exit_code(2).stderr_has("may be running");
     replica.stop(Signal::TERM).success().stderr_has("is now the replicas'");
-    report.edit("'9s'", "'500ms'");
+    report.edit("'600000'", "'10000'");
     report.job.mqflow(&["state", "show", Job::SCRIPT]).exit_code(2).stderr_has("takes it back");
 
     let repartitioned = |job: Job| job.env("MQFLOW_SET", "mqflow.replicas.partitions=2");
     let refusal = repartitioned(report.job.replica("a")).run().exit_code(2);
     refusal.stderr_has("its partitions changed from 6 to 2");
     let alone = run_until_committed(&report.job, 1200..1800);
-    let refusal = report.job.replica("a").run().exit_code(2);
-    refusal.stderr_has("another mqflow process is using the state folder");
+    let waiting = report.job.replica("a").spawn();
+    waiting.wait_for_stderr("is using the state folder state; waiting");
+    waiting.stop(Signal::TERM).success();
     alone.stop(Signal::TERM).success().stderr_has(TAKEN_BACK);
     assert_eq!(count_files(&report.job.dir().join("state/replicas")), 0);
 
@@ -70,7 +72,9 @@ fn an_edit_of_the_state_goes_by_way_of_one_process_and_one_of_a_filter_need_not(
     };
     run_briefly(report.job.replica("a"));
     report.edit(" GROUP BY shop", " WHERE amount > 5 GROUP BY shop");
-    assert!(report.job.replica("a").check().success().stdout.contains("state fits"));
+    for job in [report.job.replica("a"), report.job.clone()] {
+        assert!(job.check().success().stdout.contains("in state fits"));
+    }
 
     report.edit("'5' SECOND", "'7' SECOND");
     let advice = "run the old script once without --replica";
@@ -79,8 +83,8 @@ fn an_edit_of_the_state_goes_by_way_of_one_process_and_one_of_a_filter_need_not(
             .exit_code(2)
             .stderr_has("in operator `windows/window-aggregate/1`")
             .stderr_has(advice);
+        job.check().exit_code(2).stderr_has(advice);
     }
-    report.job.replica("a").check().exit_code(2).stderr_has(advice);
     report.edit("'7' SECOND", "'5' SECOND");
     run_briefly(report.job.clone()).stderr_has(TAKEN_BACK);
 

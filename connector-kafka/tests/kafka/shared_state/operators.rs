@@ -69,7 +69,10 @@ fn the_changes_of_a_key_keep_their_order_through_two_stages_into_any_sink() {
         }
     });
     kafka.produce(&topic, changes);
-    let running = job.env("MQFLOW_STATE_DIR", "state").replica("a").spawn();
+    let job = job.env("MQFLOW_STATE_DIR", "state").replica("a");
+    let too_long = job.clone().env("MQFLOW_SET", "mqflow.replicas.transaction-timeout=1h").run();
+    too_long.exit_code(1).stderr_has("below the broker's transaction.max.timeout.ms");
+    let running = job.spawn();
     let last = format!("[20, {}]\n", (2970..2990).sum::<i32>());
     await_with([&running], "the last prices are summed", || running.stdout().ends_with(&last));
 }

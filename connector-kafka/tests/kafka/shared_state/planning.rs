@@ -5,7 +5,7 @@ use mqflow_testkit::Job;
 fn source(name: &str, servers: &str, more: &str) -> String {
     format!(
         "CREATE TABLE {name} (k STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH (
-           'connector' = 'kafka', 'topic' = '{name}', 'format' = 'json', 'properties.group.id' = 'my job',
+           'connector' = 'kafka', 'topic' = '{name}', 'format' = 'json', 'properties.group.id' = 'shop',
            'properties.bootstrap.servers' = '{servers}' {more});\n"
     )
 }
@@ -25,13 +25,20 @@ fn check_shows_the_stages_and_their_topics() {
 
     1  Read `a`, `b`
     2  From 1: `SELECT/join/1`
-         Topic and group my_job-mqflow-SELECT-join-1-4d1bbbce
+         Topic and group shop-mqflow-SELECT-join-1-4d1bbbce
          16 partitions, cleanup.policy=delete, retention.ms=-1, retention.bytes=-1
     3  From 2: `SELECT/aggregate/1`
-         Topic and group my_job-mqflow-SELECT-aggregate-1-ab8db4d4
+         Topic and group shop-mqflow-SELECT-aggregate-1-ab8db4d4
          1 partition, cleanup.policy=delete, retention.ms=-1, retention.bytes=-1
 ";
     assert!(plan.contains(expected), "{plan}");
+
+    let odd = replica(
+        &[source("a", "k:1", "").replace("'shop'", "'a b'")],
+        "EXPLAIN SELECT COUNT(*) FROM a;",
+    );
+    let plan = odd.run().success().stdout;
+    assert!(plan.contains("Topic and group 806c5cd3-mqflow-SELECT"), "{plan}");
 }
 
 #[test]
@@ -63,8 +70,24 @@ fn what_cannot_hold_is_refused_with_the_way_round() {
             .stderr_has(way);
     }
     let job = replica(&[a, b], JOINED);
-    for job in [job.clone(), job.env("MQFLOW_STATE_DIR", "gs://lake/state")] {
-        job.run().exit_code(2).stderr_has("give them all the same --state-dir");
+    let elsewhere = job.clone().env("MQFLOW_STATE_DIR", "gs://lake/state");
+    for outcome in [job.run(), elsewhere.run(), elsewhere.check()] {
+        outcome.exit_code(2).stderr_has("give them all the same --state-dir");
+    }
+}
+
+#[test]
+fn the_transaction_timeout_is_refused_where_it_cannot_apply() {
+    let sink = source("b", "k:1", &format!(", {}", crate::support::exactly_once("p")));
+    let tables = [source("a", "k:1", ""), sink];
+    let job = replica(
+        &tables,
+        "INSERT INTO b SELECT k, MAX(ts) FROM a GROUP BY k, TUMBLE(ts, INTERVAL '1' SECOND);",
+    );
+    for (timeout, cause) in [("5s", "must be longer than"), ("9s", "are those of table `b`")] {
+        let job =
+            job.clone().env("MQFLOW_SET", format!("mqflow.replicas.transaction-timeout={timeout}"));
+        job.check().exit_code(2).stderr_has(cause);
     }
 }
 

@@ -1,5 +1,8 @@
 //! Watermarks and idleness across the repartition topics.
 
+use std::thread;
+use std::time::Duration;
+
 use mqflow_testkit::{Server, kafka};
 
 use super::shop::{PARTITIONS, Shop, WINDOWS, await_with};
@@ -42,8 +45,16 @@ fn idle_partitions_hold_nothing_back_in_any_stage() {
          GROUP BY shop, window_start, window_end, window_time;
          INSERT INTO",
     );
-    let sales = [("a", 0), ("b", 1000), ("a", 6000), ("a", 60_000)];
-    shop.kafka.produce(&shop.sales, sales.map(|(name, time)| shop.sale(0, name, time)));
+    let sell = |time| {
+        shop.kafka.produce(&shop.sales, (0..30).map(|name| shop.sale(0, &name.to_string(), time)));
+    };
+    [0, 6000, 60_000].into_iter().for_each(sell);
     let replicas = ["a", "b"].map(|name| report.job.replica(name).spawn());
-    report.await_rows(&replicas, &["shops 3".into()]);
+    report.await_rows(&replicas, &["shops 60".into()]);
+
+    // The first stage goes idle on both replicas, and its partitions wake one after the other.
+    replicas.iter().for_each(|replica| drop(replica.wait_for_stderr("loaded")));
+    thread::sleep(Duration::from_secs(4));
+    sell(120_000);
+    report.await_rows(&replicas, &["shops 30".into(), "shops 60".into()]);
 }

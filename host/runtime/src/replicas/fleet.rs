@@ -27,6 +27,10 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    pub fn phase_of(plan: &JobPlan) -> Phase {
+        if plan.sharing.is_gathering { Phase::Gathering } else { Phase::Shared }
+    }
+
     /// Comes before all that could set an offset.
     pub fn enter(attempt: &Attempt<'_>, shared: &Arc<SharedState>) -> Outcome<Self> {
         let Attempt { job, stage, job_id, .. } = attempt;
@@ -35,7 +39,7 @@ impl Fleet {
         let mut fleet = Self {
             shared: shared.clone(),
             job_id: job_id.clone(),
-            phase: if is_gathering { Phase::Gathering } else { Phase::Shared },
+            phase: Self::phase_of(&job.plan),
             partitions: partitions_of(&job.plan, shared, job_id)?,
             splits: BTreeMap::new(),
             drained: Mutex::new(reads.filter(|_| is_gathering).collect()),
@@ -130,11 +134,13 @@ fn edit_of_operators(stage: &Stage, state: &JobState) -> Option<String> {
         else {
             return Some(format!("operator `{name}` is new"));
         };
-        let [then, now] = [then, &shuffle.to_state()].map(|it| {
-            let (topic, rows) = (it.topic.clone(), it.layout.clone());
-            let traits =
-                [("topic", topic), ("partitions", it.partitions.to_string()), ("rows", rows)];
-            traits.map(|(subject, value)| (subject.to_owned(), value)).into()
+        let now = shuffle.to_state();
+        if then.topic_digest != now.topic_digest {
+            return Some(format!("operator `{name}` has another topic, as the group was renamed"));
+        }
+        let [then, now] = [then, &now].map(|it| {
+            [("partitions".into(), it.partitions.to_string()), ("rows".into(), it.layout.clone())]
+                .into()
         });
         let edit = operators::difference(&was.traits, &operator.traits());
         if let Some(edit) = edit.or_else(|| operators::difference(&then, &now)) {

@@ -1,12 +1,20 @@
 //! What the broker keeps for a job's sources and repartition topics, asked from outside their groups.
 
-use mqflow_connector_api::{Error, Progress, Result, Side, SplitFinder, Table};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mqflow_connector_api::{Progress, Result, Side, SplitFinder, Table};
+use tracing::info;
 
 use crate::failure::{Failure, Outcome};
 use crate::flow::outlet::Place;
 use crate::job::attempt::Attempt;
 use crate::registry::Registered;
 use crate::tables::{Shuffle, Source};
+
+/// A little more than a killed replica stays in its groups by default.
+const SESSION: Duration = Duration::from_secs(18);
+pub const PAUSE: Duration = Duration::from_millis(200);
 
 /// Whether to wait for the open transactions that could change the answer.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,13 +70,20 @@ impl Log {
     }
 
     pub fn check_no_readers(&mut self) -> Outcome<()> {
-        self.ask(|finder| match finder.has_readers()? {
-            false => Ok(()),
-            true => Err(Error::configuration("its group has members, so replicas may be running")
-                .with_help(
+        let (began, mut has_said) = (Instant::now(), false);
+        while self.ask(|finder| finder.has_readers())? {
+            let cause =
+                format!("{}: its group has members, so replicas may be running", self.place);
+            if began.elapsed() > SESSION {
+                return Err(Failure::invalid(cause).with_help(
                     "stop them all first; one that was killed counts until its session ends",
-                )),
-        })
+                ));
+            } else if !std::mem::replace(&mut has_said, true) {
+                info!("{cause}; waiting up to {SESSION:?} for them to leave");
+            }
+            thread::sleep(PAUSE);
+        }
+        Ok(())
     }
 
     /// Refuses progress that this job's replicas did not commit with their state. `had_offset`

@@ -8,7 +8,7 @@ use mqflow_state::{Heard, Partition, Size};
 use mqflow_types::{Keys, Rows};
 
 use super::Fleet;
-use super::hearing::Hearing;
+use super::hearing::{Hearing, Sender};
 use super::message::Times;
 use crate::failure::Outcome;
 use crate::job::attempt::internal_fault;
@@ -42,11 +42,14 @@ impl<'a> Part<'a> {
         let files = fleet.partitions.open(id, list_name, is_cancelled);
         let files = files.map_err(|it| stateful.failure(it))?;
         let operator = operator_of(&stage.graph, stateful.node, files.shard(id));
-        let senders =
-            shuffle.senders.iter().map(|it| (stage.sender_name(*it), fleet.splits_of(*it)));
+        let senders = Vec::from_iter(shuffle.senders.iter().map(|node| Sender {
+            name: stage.sender_name(*node),
+            splits: fleet.splits_of(*node),
+            is_operator: stage.operators.iter().any(|it| it.node == *node),
+        }));
         let mut part = Self {
             operator: operator.map_err(|it| stateful.failure(it))?,
-            hearing: Hearing::restore(files.state(), senders),
+            hearing: Hearing::restore(files.state(), &senders),
             watermark: i64::MIN,
             size: Size::default(),
             stateful,
@@ -87,6 +90,8 @@ impl<'a> Part<'a> {
 
     /// Gives what the next operators are to hear, by its number.
     pub fn flush(&mut self, output: &mut Output<'_>) -> Outcome<(String, Heard)> {
+        // A restored watermark may be ahead of the timers that have fired.
+        self.tick(output)?;
         self.step(output, |operator, output| operator.flush(output))?;
         Ok((
             self.number.to_string(),

@@ -13,44 +13,44 @@ use tracing::info;
 
 use super::fleet::partitions_of;
 use super::hearing::SILENT;
-use super::logs::{Answer, Log, note_of};
-use super::side_by_side;
+use super::logs::{Answer, Log, PAUSE, note_of};
+use super::{Fleet, side_by_side};
 use crate::failure::{Failure, InTable, Outcome};
 use crate::job::attempt::Attempt;
 use crate::job::supervisor::RunningJob;
 use crate::resume::positions::Positions;
 use crate::resume::{fit, restore};
 use crate::tables::{Shuffle, Stage};
+use crate::throttle::Throttle;
 
-/// How long another replica may own the folder before it says that it is spreading the state.
-const PATIENCE: Duration = Duration::from_secs(20);
 /// How long the brokers may take to know a new topic.
 const TOPIC_PATIENCE: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_millis(200);
 
 /// Gives the job's id once its state is the replicas', or `None` if a stop came first.
 pub fn share(job: &RunningJob, shared: &SharedState) -> Outcome<Option<String>> {
-    let phase_of = |state: &JobState| state.replicas.as_ref().map(|it| it.phase);
-    let (mut since, mut has_looked) = (Instant::now(), false);
+    let (mut has_looked, mut warning) = (false, Throttle::default());
     while !job.is_stopping() {
         let seen = match std::mem::replace(&mut has_looked, true) {
             _ if shared.is_discarded => None,
             false => shared.first_look()?,
             true => shared.look()?,
         };
-        match seen.as_ref().and_then(phase_of) {
-            Some(Phase::Spreading) => since = Instant::now(),
-            Some(Phase::Gathering) if !job.plan.sharing.is_gathering => {}
-            Some(_) => return Ok(seen.map(|state| state.job_id)),
-            None => {}
+        let phase = Fleet::phase_of(&job.plan);
+        if let Some(state) =
+            seen.filter(|it| it.replicas.as_ref().is_some_and(|it| it.phase == phase))
+        {
+            return Ok(Some(state.job_id));
         }
         match shared.own(job.plan.settings.state_lease) {
             Ok(mut store) => {
                 spread(job, shared, &mut store)?;
                 return Ok(Some(store.state().job_id.clone()));
             }
-            Err(error) if error.is_in_use() && since.elapsed() < PATIENCE => thread::sleep(PAUSE),
-            Err(error) => return Err(error.into()),
+            Err(error) if !error.is_in_use() || shared.is_discarded => return Err(error.into()),
+            Err(error) if warning.is_due() => {
+                info!("{}; waiting until it has divided the state, or has stopped", error.message)
+            }
+            Err(_) => thread::sleep(PAUSE),
         }
     }
     Ok(None)
@@ -75,7 +75,8 @@ fn spread(job: &RunningJob, shared: &SharedState, store: &mut Store) -> Outcome<
     let mut sources = Vec::new();
     for source in &stage.sources {
         let mut log = Log::of_source(attempt, source, Answer::AtOnce)?;
-        sources.push((check_free(&mut log, is_new, shared)?, log));
+        check_free(&mut log, is_new, shared)?;
+        sources.push(log);
     }
     let (mut checkpoint, _) = restore::find_splits(attempt, &store.state().completed, None)?;
     checkpoint.sinks.clear();
@@ -106,11 +107,13 @@ fn spread(job: &RunningJob, shared: &SharedState, store: &mut Store) -> Outcome<
         store.confirm_owned()?;
         log.ask(|finder| finder.set_progress(&starts))?;
     }
-    for (source, (existing, mut log)) in stage.sources.iter().zip(sources) {
+    for (source, mut log) in stage.sources.iter().zip(sources) {
         let endpoint = &source.endpoint;
         let splits =
             checkpoint.sources[&endpoint.state_key].to_splits().in_table(&endpoint.table)?;
-        let splits = splits.into_iter().filter(|split| existing.contains(&split.id));
+        // A topic of a pattern may be gone.
+        let existing = log.ask(|finder| finder.progress())?;
+        let splits = splits.into_iter().filter(|split| existing.iter().any(|it| it.id == split.id));
         let starts = Vec::from_iter(splits.map(|split| (split, job_id.clone())));
         store.confirm_owned()?;
         log.ask(|finder| finder.set_progress(&starts))?;
@@ -141,8 +144,8 @@ fn check_at_rest(state: &JobState) -> Outcome<()> {
     .with_help("start it once more without --replica, and stop it with SIGTERM"))
 }
 
-/// Gives the ids of its splits. A job that `is_new` must not take the offsets of another's state.
-fn check_free(log: &mut Log, is_new: bool, shared: &SharedState) -> Outcome<Vec<String>> {
+/// A job that `is_new` must not take the offsets of another's state.
+fn check_free(log: &mut Log, is_new: bool, shared: &SharedState) -> Outcome<()> {
     let progress = log.ask(|finder| finder.progress())?;
     if let Some(noted) = progress.iter().find(|it| is_new && it.note.is_some()) {
         return Err(Failure::invalid(format_args!(
@@ -154,8 +157,7 @@ fn check_free(log: &mut Log, is_new: bool, shared: &SharedState) -> Outcome<Vec<
             "give every replica the job's own --state-dir; to start over, give one --fresh",
         ));
     }
-    log.check_no_readers()?;
-    Ok(progress.into_iter().map(|it| it.id).collect())
+    log.check_no_readers()
 }
 
 /// Gives the ends of its partitions: what it holds already is of an earlier life.

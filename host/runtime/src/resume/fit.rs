@@ -17,7 +17,7 @@ pub fn check_state(plan: &JobPlan, state: &JobState, is_discarded: bool) -> Outc
     if is_discarded {
         return check_sink_claims(stage, state, &plan.settings);
     }
-    if state.is_shared() && plan.shares_state() {
+    if state.is_shared() && plan.sharing.replica.is_some() {
         return replicas::check_unedited(stage, state);
     }
     check_finished_stages(&plan.stages, &state.completed.finished_stages)?;

@@ -1,4 +1,5 @@
-//! The plan as `mqflow check` and `EXPLAIN` draw it. It shows no option values, as any could be a secret.
+//! The plan as `mqflow check` and `EXPLAIN` draw it. It shows no option values, as any could be a
+//! secret. Only a repartition topic's name holds one, its group, which is masked like any output.
 
 use mqflow_connector_api::ShufflePlan;
 use mqflow_planner::graph::{Changes, Edge, Node, NodeId, Operation};
@@ -18,7 +19,6 @@ pub fn explain(plan: &JobPlan, unused: &[Endpoint]) -> String {
             text += &format!("\nStep {}\n", number + 1);
         }
         text += &draw(stage);
-        text += &replica_stages(stage);
     }
     for Endpoint { table, registered, .. } in unused {
         text += &format!("\n  Valid but unused: `{}`, {}\n", table.name, registered.descriptor);
@@ -39,7 +39,7 @@ pub fn draw(stage: &Stage) -> String {
         let gap = if follows_on { "" } else { "\n" };
         format!("{gap}{:>5}  {from}{}\n", id + 1, describe_node(stage, id).join(INDENT))
     };
-    stage.graph.nodes.iter().enumerate().map(draw_node).collect()
+    stage.graph.nodes.iter().enumerate().map(draw_node).chain([replica_stages(stage)]).collect()
 }
 
 /// Nothing unless replicas share state.

@@ -11,7 +11,7 @@ use super::stateful::fed_by;
 use super::{Source, Stage, Stateful};
 use crate::failure::{Failure, InTable, Outcome};
 use crate::registry::Registered;
-use crate::settings::{FORGET_WATERMARKS, Settings};
+use crate::settings::{FORGET_WATERMARKS, Settings, TRANSACTION_TIMEOUT};
 
 const LONGEST_NAME: usize = 60;
 
@@ -42,6 +42,15 @@ impl Shuffle {
                 "replicas cannot heed '{FORGET_WATERMARKS}'"
             ))
             .with_help("stop them all, and run the job once with it and without --replica"));
+        }
+        if let Some(sink) = stage.sinks.iter().find(|sink| sink.plan.commit_point.is_some())
+            && settings.replica_transaction_timeout.is_some()
+        {
+            return Err(Failure::invalid(format_args!(
+                "'{TRANSACTION_TIMEOUT}' cannot apply: the transactions are those of table `{}`",
+                sink.endpoint.table.name
+            ))
+            .with_help("set the timeout in that table's options"));
         }
         stage.operators.iter().map(|operator| Self::new(stage, operator, host, settings)).collect()
     }
@@ -95,7 +104,8 @@ impl Shuffle {
             format!("({})", Vec::from_iter(types.iter().map(SqlType::to_string)).join(", "))
         };
         let layout = Vec::from_iter(self.inputs.iter().map(row)).join(" and ");
-        ShuffleState { topic: self.plan.name.clone(), partitions: self.partitions(), layout }
+        let topic_digest = crc32fast::hash(self.plan.name.as_bytes());
+        ShuffleState { topic_digest, partitions: self.partitions(), layout }
     }
 
     pub fn failure(&self, error: Error) -> Failure {
@@ -115,6 +125,7 @@ fn plan_beside(
     let digest = crc32fast::hash(name.as_bytes());
     request.name = format!("{}-{digest:08x}", String::from_iter(plain.take(LONGEST_NAME)));
     request.splits = if operator.plan.keys == 0 { 1 } else { settings.replica_partitions };
+    request.transaction_timeout = settings.replica_transaction_timeout;
     let planned = endpoint.registered.connector.plan_shuffle(&endpoint.request, &request);
     match planned.in_table(&endpoint.table)? {
         Some(plan) if plan.splits.len() == request.splits => Ok((request.name, plan)),

@@ -5,6 +5,7 @@ mod report;
 use std::path::{Path, PathBuf};
 
 use mqflow_objects::Folder;
+use mqflow_planner::Job;
 use mqflow_runtime as runtime;
 use mqflow_runtime::failure::{Failure, Outcome};
 use mqflow_runtime::registry::Registry;
@@ -16,6 +17,7 @@ use walkdir::WalkDir;
 pub use self::report::Format;
 use self::report::Verdict;
 use super::job::Parsed;
+use super::sharing;
 use crate::cli::JobFlags;
 use crate::logging::LogFormat;
 use crate::script::Script;
@@ -119,19 +121,27 @@ fn examine(
     let (plan, unused) = bound?;
     verdict.warnings = [notes, plan.warnings()].concat();
     if verdict.blockers.is_empty() {
-        let state = flags.state_dir.as_ref().map(|folder| check_state(&plan, folder, flags));
+        let state = flags
+            .state_dir
+            .as_ref()
+            .map(|folder| check_state((&job, &plan, registry), folder, flags));
         verdict.state = state.transpose()?;
         verdict.plan = Some(tables::explain(&plan, &unused));
     }
     Ok(())
 }
 
-fn check_state(plan: &JobPlan, folder: &Path, flags: &JobFlags) -> Outcome<String> {
+fn check_state(
+    (job, plan, registry): (&Job, &JobPlan, &Registry),
+    folder: &Path,
+    flags: &JobFlags,
+) -> Outcome<String> {
     let (on_s3, place) = (flags.state_on_s3()?, folder.display());
     let is_stateless_replica = flags.replica.is_some() && !plan.shares_state();
     if is_stateless_replica || plan.is_ephemeral() || plan.stages.is_empty() {
         return Ok(format!("This job keeps no state, so {place} is not used"));
     }
+    sharing::check_place(flags, plan)?;
     let saved = match on_s3 {
         Some(at) => Store::look_at_s3(&Folder::open(&at)?, flags.fresh)?,
         None => Store::look_at(folder, flags.fresh)?,
@@ -140,8 +150,10 @@ fn check_state(plan: &JobPlan, folder: &Path, flags: &JobFlags) -> Outcome<Strin
         return Ok(format!("There is no saved state to resume from in {place}"));
     };
     if store.state().is_shared() && !plan.shares_state() && !flags.fresh {
+        let gatherer = sharing::gatherers_plan(job, plan, store.state(), registry)?;
+        runtime::check_state(&gatherer, store.state(), false)?;
         return Ok(format!(
-            "The saved state in {place} is the replicas': one process takes it back, with their script"
+            "The saved state in {place} fits, and is to be taken back from replicas"
         ));
     } else if flags.from_group && !flags.fresh && !store.state().is_shared() {
         store.forget_positions();
