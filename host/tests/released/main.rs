@@ -4,6 +4,7 @@ mod builtin;
 mod kafka;
 mod operators;
 mod queues;
+mod replicas;
 mod rocketmq;
 mod sample;
 mod windows;

@@ -6,3 +6,4 @@ mod job;
 mod limits;
 mod model;
 mod s3;
+mod shared;
