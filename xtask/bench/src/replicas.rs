@@ -9,6 +9,7 @@ use mqflow_brokers::kafka::{Kafka, Options};
 use mqflow_brokers::s3::{ACCESS_KEY, BUCKET, SECRET_KEY, SeaweedFs};
 use rdkafka::producer::BaseRecord;
 
+use crate::RUNS;
 use crate::cluster::{BROKER_PROPERTIES, Cluster, EARLIEST};
 use crate::engines::Engines;
 use crate::metrics::Watched;
@@ -20,6 +21,7 @@ const SIZES: [usize; 2] = [2 * MESSAGES, 22 * MESSAGES];
 const REPLICAS: [&str; 3] = ["a", "b", "c"];
 /// Time for the group to settle, or for two checkpoints.
 const SETTLING: Duration = Duration::from_secs(11);
+const BURST: usize = 30_000;
 const PAUSE: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(300);
 const ROWS_IN: &str = "direction=\"in\"";
@@ -56,7 +58,8 @@ pub fn measure(engines: &Engines) -> Result<Vec<Row>> {
     let [small, large] = [bench.costs(SIZES[0])?, bench.costs(SIZES[1])?];
     let [alone, shared] =
         [0, 1].map(|at| Slope::rates(&[Slope { sizes: SIZES, costs: [small[at], large[at]] }]));
-    let [loaded, working] = bench.takeover()?.map(|seconds| Samples::of([seconds]));
+    let takeovers = (0..RUNS).map(|_| bench.takeover()).collect::<Result<Vec<_>>>()?;
+    let [loaded, working] = [0, 1].map(|at| Samples::of(takeovers.iter().map(|it| it[at])));
     Ok(vec![
         Row::rates("A windowed sum on three replicas", shared, "one process", alone),
         Row::costs(
@@ -139,7 +142,7 @@ impl Bench<'_> {
     }
 
     /// The seconds from the kill of a partition's owner until another has loaded it, and until that
-    /// takes rows. Orders keep coming, so the owner leaves a transaction open.
+    /// has taken the rows that were on their way. The owner leaves a transaction open.
     fn takeover(&self) -> Result<[f64; 2]> {
         let (input, producer) = (self.cluster.new_topic()?, self.cluster.producer()?);
         self.cluster.fill(&input, MESSAGES)?;
@@ -151,14 +154,16 @@ impl Bench<'_> {
         owner.wait_for("state_keys{", MESSAGES)?;
         let heir = start("b")?;
         let mut rng = fastrand::Rng::with_seed(3);
+        let sell = |rng: &mut fastrand::Rng| {
+            let message = order(rng.usize(..MESSAGES), rng);
+            let record = BaseRecord::to(&input).key(&message).payload(&message);
+            producer.send(record).map_err(|(error, _)| error)
+        };
         let mut sell_until = |is_done: &dyn Fn() -> bool| {
             let began = Instant::now();
             while !is_done() {
                 ensure!(began.elapsed() < PATIENCE, "the partition was not taken over");
-                let message = order(rng.usize(..MESSAGES), &mut rng);
-                producer
-                    .send(BaseRecord::to(&input).key(&message).payload(&message))
-                    .map_err(|(error, _)| error)?;
+                sell(&mut rng)?;
                 thread::sleep(PAUSE);
             }
             Ok(began.elapsed().as_secs_f64())
@@ -168,12 +173,16 @@ impl Bench<'_> {
         // Just after a commit is the worst moment: the transaction has all its timeout before it.
         let before = checkpoints();
         sell_until(&|| checkpoints() > before)?;
-        let sent = || owner.value("side=\"sink\"");
+        // Fewer rows would wait for the next checkpoint, and so open none.
+        let (sent, checkpoint) = (|| owner.value("side=\"sink\""), checkpoints());
         let before = sent();
+        let mut burst = fastrand::Rng::with_seed(4);
+        (0..BURST).try_for_each(|_| sell(&mut burst))?;
         sell_until(&|| sent() > before)?;
+        ensure!(checkpoints() == checkpoint, "the transaction is no longer open");
         ensure!(heir.value(ROWS_IN) == 0, "the partition has moved too early");
         owner.running.kill()?;
         let loaded = sell_until(&|| heir.value("state_keys{") >= MESSAGES)?;
-        Ok([loaded, loaded + sell_until(&|| heir.value(ROWS_IN) > 0)?])
+        Ok([loaded, loaded + sell_until(&|| heir.value(ROWS_IN) >= BURST)?])
     }
 }
