@@ -1,6 +1,6 @@
 //! SeaweedFS, as a server of S3's protocol with one bucket.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -68,7 +68,8 @@ impl SeaweedFs {
         let mut filer = TcpStream::connect(("127.0.0.1", self.port + 2))?;
         write!(filer, "PUT /buckets/{BUCKET}/ready HTTP/1.0\r\nContent-Length: 1\r\n\r\n.")?;
         let mut reply = String::new();
-        filer.read_to_string(&mut reply)?;
+        // SeaweedFS now and then leaves the connection open after its reply.
+        BufReader::new(filer).read_line(&mut reply)?;
         TcpStream::connect(self.address())?;
         Ok(reply.split(' ').nth(1) == Some("201"))
     }

@@ -1,10 +1,10 @@
 //! One request, signed by AWS's Signature Version 4.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::sync::LazyLock;
 
 use mqflow_brokers::s3::{ACCESS_KEY, BUCKET, SECRET_KEY};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::blocking::Client;
 use ring::{digest, hmac};
 
 use crate::{TIMEOUT, or_fail};
@@ -12,6 +12,11 @@ use crate::{TIMEOUT, or_fail};
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 const SIGNED_HEADERS: &str = "host;x-amz-content-sha256;x-amz-date";
+
+/// Keeps no connection, as tests restart servers.
+static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    or_fail(Client::builder().no_proxy().timeout(TIMEOUT).pool_max_idle_per_host(0).build())
+});
 
 /// Gives the reply's body, or `None` for 404. `query` must be sorted.
 #[track_caller]
@@ -37,23 +42,23 @@ pub fn send(
     let signature =
         scope.split('/').chain([&*signed]).fold(format!("AWS4{SECRET_KEY}").into(), sign);
 
-    // With HTTP/1.0 the body is all that comes before the connection closes.
-    let head = format!(
-        "{method} {path}?{query} HTTP/1.0\n{headers}content-length:{}\nauthorization:\
-         AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, SignedHeaders={SIGNED_HEADERS}, \
-         Signature={}\n\n",
-        body.len(),
+    let authorization = format!(
+        "AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, SignedHeaders={SIGNED_HEADERS}, \
+         Signature={}",
         hex(&signature),
     );
-    let (mut stream, mut reply) = (or_fail(TcpStream::connect(address)), Vec::new());
-    or_fail(stream.set_read_timeout(Some(TIMEOUT)));
-    or_fail(stream.write_all(&[head.replace('\n', "\r\n").as_bytes(), body].concat()));
-    or_fail(stream.read_to_end(&mut reply));
-    let start = reply.windows(4).position(|it| it == b"\r\n\r\n").expect("S3 sent no reply") + 4;
-    match &reply[9..12] {
-        [b'2', ..] => Some(reply.split_off(start)),
-        b"404" => None,
-        _ => panic!("{method} {path}: {}", String::from_utf8_lossy(&reply)),
+    let request = CLIENT
+        .request(or_fail(method.parse()), format!("http://{address}{path}?{query}"))
+        .header("x-amz-content-sha256", content)
+        .header("x-amz-date", time)
+        .header("authorization", authorization)
+        .body(body.to_vec());
+    let reply = or_fail(request.send());
+    let (status, body) = (reply.status(), or_fail(reply.bytes()));
+    match status.as_u16() {
+        200..300 => Some(body.into()),
+        404 => None,
+        _ => panic!("{method} {path}: {status} {}", String::from_utf8_lossy(&body)),
     }
 }
 
