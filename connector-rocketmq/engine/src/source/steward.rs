@@ -228,12 +228,14 @@ impl Steward {
             if let Some(offset) =
                 tenure.unstored.filter(|_| stores || tenure.stage == Stage::Finished)
             {
+                // The route can change during the requests, so it is asked before and after.
+                let had_master = client.route().await?.has_master(&queue.broker);
                 // Our lock may have lapsed, and another member have gone further and left.
                 if tenure.is_rewound || client.group_offset(queue).await? < Some(offset) {
                     client.store_group_offset(queue, offset).await?;
                 }
                 // A master that comes back knows nothing of what its slave was told.
-                if client.route().await?.has_master(&queue.broker) {
+                if had_master && client.route().await?.has_master(&queue.broker) {
                     (tenure.unstored, tenure.is_rewound) = (None, false);
                 }
             }
