@@ -36,6 +36,8 @@ impl Shuffle {
         let (Some(first), Some(host)) = (stage.operators.first(), by_name) else {
             return Ok(Vec::new());
         };
+        // Before the others are compared with it.
+        plan_beside(host, first, settings)?;
         stage.sources.iter().try_for_each(|source| check_source(source, host, first, settings))?;
         if settings.forget_watermarks {
             return Err(Failure::invalid(format_args!(
@@ -149,7 +151,6 @@ fn check_source(
     operator: &Stateful,
     settings: &Settings,
 ) -> Outcome<()> {
-    plan_beside(host, operator, settings)?;
     plan_beside(source, operator, settings)?;
     if source.plan.transaction_scope == host.plan.transaction_scope {
         return Ok(());
